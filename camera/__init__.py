@@ -1,0 +1,1 @@
+"""What cameras deliver, in numpy: layouts, packings, exposure, noise and files."""

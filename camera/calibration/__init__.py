@@ -1,0 +1,1 @@
+"""Measures a camera from dark frames and flats, in constant memory."""

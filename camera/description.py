@@ -1,0 +1,180 @@
+"""What is known about a camera. Flags, camera files, file headers and the wire all say it so."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from shutterline.camera.arrays import Floats
+from shutterline.camera.errors import InputError, UndescribedError
+from shutterline.camera.layout import MAX_SIDE, MIN_SIDE, Layout, channels_of
+from shutterline.camera.mosaic import BAYER, Pattern, shifted
+from shutterline.camera.packing import Packing
+from shutterline.camera.units import parse_seconds
+
+
+def key_of(field: str) -> str:
+    """A field's name in camera files and flags, which leave the unit out."""
+    return re.sub(r"_(dn|s|bytes)$", "", field)
+
+
+def any_case(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return value.strip().upper() if value.strip().upper() in BAYER else value.strip().lower()
+
+
+def numbers(value: Any) -> Any:
+    """One number, nested lists, or text with commas, as a flat list."""
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return np.ravel(np.array(value, object)).tolist()
+
+
+def one_or_four(levels: tuple[float, ...]) -> tuple[float, ...]:
+    if len(levels) not in (1, 4):
+        raise ValueError("give one level, or four in the order of the pattern's letters")
+    return levels[:1] if len(set(levels)) == 1 else levels
+
+
+AnyCase = BeforeValidator(any_case)
+Numbers = BeforeValidator(numbers)
+Typed = BeforeValidator(lambda value: parse_seconds(value) if isinstance(value, str) else value)
+Seconds = Annotated[float, Field(ge=1e-9, le=1e4), Typed]
+Level = Annotated[float, Field(ge=0, le=65_535)]
+Side = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE)]
+Position = Annotated[int, Field(ge=0, le=MAX_SIDE)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Balance = Annotated[
+    tuple[Annotated[float, Field(ge=0.01, le=100)], ...], Field(min_length=3, max_length=3), Numbers
+]
+Matrix = Annotated[
+    tuple[Annotated[float, Field(ge=-100, le=100)], ...], Field(min_length=9, max_length=9), Numbers
+]
+
+
+class Facts(BaseModel):
+    """Validated once, then frozen."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, populate_by_name=True, defer_build=True
+    )
+
+    def updated(self, **changes: Any) -> Self:
+        """A validated copy."""
+        return self.model_validate({**dict(self), **changes})
+
+
+class NoiseModel(Facts):
+    """A pixel's variance is read² + shot × signal. Each row and column adds one offset to it."""
+
+    read_dn: Level
+    shot_dn: Level | None = None
+    """The system gain, in DN per electron. Estimated from the frames if unknown."""
+    row_dn: Level = 0.0
+    column_dn: Level = 0.0
+
+    def as_array(self) -> Floats:
+        """(1, 4). Rounding to whole DN is noise too, so there is always some."""
+        read_dn = max(self.read_dn, 12**-0.5)
+        return np.array([[read_dn, self.shot_dn or 0, self.row_dn, self.column_dn]], np.float32)
+
+
+class Camera(Facts):
+    """Every fact is optional here; `layout` says which of the needed ones are missing."""
+
+    model_config = ConfigDict(alias_generator=key_of)
+
+    name: Name | None = None
+    width: Side | None = None
+    height: Side | None = None
+    bits: Annotated[int, Field(ge=8, le=16)] | None = None
+    packing: Annotated[Packing, AnyCase] | None = None
+    stride_bytes: Annotated[int, Field(gt=0)] | None = None
+    pattern: Annotated[Pattern, AnyCase] | None = None
+    black_level_dn: Annotated[tuple[Level, ...], Numbers, AfterValidator(one_or_four)] | None = None
+    white_level_dn: Level | None = None
+    shutter_s: Seconds | None = None
+    reference_shutter_s: Seconds | None = None
+    fps: Annotated[float, Field(ge=1e-4, le=1e9)] | None = None
+    scan: Annotated[Literal["down", "up"], AnyCase] | None = None
+    line_time_s: Seconds | None = None
+    readout_time_s: Seconds | None = None
+    readout_ratio: Annotated[float, Field(ge=0, le=1e5)] | None = None
+    first_row: Position | None = None
+    gamma: Annotated[float, Field(ge=1, le=4)] | None = None
+    white_balance: Balance | None = None
+    colour_matrix: Matrix | None = None
+    noise: NoiseModel | None = None
+    # The rest is about files, and stays with the client.
+    header_bytes: Annotated[int, Field(ge=0)] | None = None
+    dark_map: Path | None = None
+    offset_x: Position | None = None
+    offset_y: Position | None = None
+    measured: dict[str, int | float] | None = None
+    """What else a calibration found. Kept for the record; nothing depends on it."""
+
+    @property
+    def known(self) -> dict[str, Any]:
+        return {field: value for field, value in self if value is not None}
+
+    def over(self, other: "Camera") -> "Camera":
+        """These facts, with the gaps filled from `other`."""
+        return other.model_copy(update=self.known)
+
+    def region(self, offset_x: int | None, offset_y: int | None) -> "Camera":
+        """For frames that start at this pixel of the sensor: an odd move changes the pattern."""
+        left, top = (
+            old if new is None else new
+            for new, old in ((offset_x, self.offset_x), (offset_y, self.offset_y))
+        )
+        rows, columns = (top or 0) - (self.offset_y or 0), (left or 0) - (self.offset_x or 0)
+        levels = self.black_level_dn
+        if levels and len(levels) == 4:
+            levels = tuple(np.roll(np.reshape(levels, (2, 2)), (rows, columns), (0, 1)).ravel())
+        pattern = self.pattern and shifted(self.pattern, rows, columns)
+        return self.updated(offset_x=left, offset_y=top, pattern=pattern, black_level_dn=levels)
+
+    def require(self, *fields: str) -> None:
+        if missing := [
+            key_of(field).replace("_", "-") for field in fields if getattr(self, field) is None
+        ]:
+            flags = " ".join(f"--{key}" for key in missing)
+            raise UndescribedError(
+                f"The camera's description lacks {', '.join(missing)}; give {flags} or a camera "
+                "file (`client inspect` can help)."
+            )
+
+    @property
+    def layout(self) -> Layout:
+        bits = self.bits or (8 if self.packing == "u8" else None)
+        if not (self.width and self.height and bits):
+            self.require("width", "height", *([] if bits else ["bits"]))
+        assert self.width and self.height and bits
+        packing = self.packing or ("u8" if bits == 8 else "u16le")
+        return Layout(
+            self.width, self.height, bits, packing, channels_of(self.pattern), self.stride_bytes
+        )
+
+    @property
+    def white_dn(self) -> float:
+        return (1 << self.layout.bits) - 1 if self.white_level_dn is None else self.white_level_dn
+
+    @property
+    def span_dn(self) -> float:
+        """From black to white."""
+        return self.white_dn - max(self.black_level_dn or (0,))
+
+    @property
+    def picture_gamma(self) -> float | None:
+        """Of frames that are finished pictures. None for raw frames, which are linear."""
+        return (self.gamma or 2.2) if self.pattern == "rgb" else None
+
+    def check_levels(self) -> None:
+        bits = self.layout.bits
+        if self.white_dn >= 1 << bits:
+            raise InputError(f"The white level {self.white_dn:g} does not fit in {bits} bits.")
+        if self.span_dn < 1:
+            raise InputError(f"The black level must be below the white level, {self.white_dn:g}.")

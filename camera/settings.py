@@ -1,0 +1,134 @@
+"""What a stream does with its frames. Once resolved, settings never change."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.description import AnyCase, Camera, Facts, Name
+from shutterline.camera.errors import InputError
+from shutterline.camera.frames import Stamp, Window
+from shutterline.camera.mosaic import BAYER, period
+from shutterline.camera.signal import mend_defects
+from shutterline.camera.tone import decode
+
+Task = Literal["denoise", "restore"]
+Tier = Literal["quality", "fast"]
+WINDOWS = {"denoise": Window(1, 0, 0), "restore": Window(8, 1, 1)}
+MAX_GAIN = 1e6
+MAX_WINDOWED_SAMPLES = 25_000_000
+
+
+class Settings(Facts):
+    camera: Camera
+    task: Task = "denoise"
+    output: Annotated[Literal["rgb", "linear", "raw"], AnyCase] = "rgb"
+    output_bits: Literal[8, 16] = 8
+    tier: Annotated[Tier, AnyCase] = "quality"
+    model: Name | None = None
+    gain: Annotated[float, Field(ge=1 / MAX_GAIN, le=MAX_GAIN)] | None = None
+    model_checksums: Annotated[tuple[Name, ...], Field(max_length=256)] = ()
+    """The only models that may serve; the server fills this in."""
+    dark_map: bytes = Field(b"", repr=False, exclude=True)
+    """(H, W) float32: what each pixel reads in the dark. NaN marks a defective one."""
+
+    @property
+    def window(self) -> Window:
+        return WINDOWS[self.task]
+
+    @property
+    def colour(self) -> bool:
+        return self.camera.pattern != "mono"
+
+    @property
+    def needs_gain(self) -> bool:
+        return self.gain is None and self.camera.reference_shutter_s is None
+
+    @property
+    def needs_balance(self) -> bool:
+        return (
+            self.camera.pattern in BAYER and self.output != "raw" and not self.camera.white_balance
+        )
+
+    @property
+    def needs_noise(self) -> bool:
+        return self.camera.noise is None or self.camera.noise.shot_dn is None
+
+    @property
+    def resolved(self) -> bool:
+        """Whether nothing is left to be measured from the frames."""
+        known_black = self.camera.black_level_dn is not None
+        return known_black and not (self.needs_gain or self.needs_balance or self.needs_noise)
+
+    @property
+    def result_shape(self) -> tuple[int, ...]:
+        size = self.camera.layout.shape[:2]
+        return (*size, 3) if self.colour and self.output != "raw" else size
+
+    @property
+    def result_type(self) -> np.dtype[np.generic]:
+        return np.dtype(f"<u{self.output_bits // 8}" if self.output == "rgb" else "<f4")
+
+    def check(self) -> None:
+        """Refuse settings whose parts do not fit together."""
+        camera = self.camera
+        camera.require("pattern")
+        camera.check_levels()
+        if camera.pattern == "rgb" and (self.task == "denoise" or self.output == "raw"):
+            raise InputError(
+                "These frames are finished RGB pictures, but this needs the camera's raw mosaic."
+            )
+        if camera.pattern != "rgb" and (camera.gamma or 1) != 1:
+            raise InputError(
+                "Raw frames are linear; for gamma-encoded pictures give --pattern rgb."
+            )
+        layout = camera.layout
+        if self.task == "restore":
+            camera.require("scan")
+            if math.prod(layout.shape) > MAX_WINDOWED_SAMPLES:
+                raise InputError(
+                    f"Restoring takes frames of up to {MAX_WINDOWED_SAMPLES:,} samples (4K RGB)."
+                )
+        if self.dark_map and len(self.dark_map) != 4 * layout.width * layout.height * (
+            layout.channels == 1
+        ):
+            raise InputError(f"The dark map does not fit {layout.width}×{layout.height} frames.")
+
+    def shutter_of(self, stamp: Stamp) -> float | None:
+        return stamp.shutter_s or self.camera.shutter_s
+
+    def gain_of(self, stamp: Stamp) -> float:
+        reference_s, shutter_s = self.camera.reference_shutter_s, self.shutter_of(stamp)
+        if self.gain or not reference_s:
+            return self.gain or 1.0
+        if not shutter_s:
+            raise InputError(
+                "A reference shutter needs the frames' own shutter too; give --shutter."
+            )
+        return reference_s / shutter_s
+
+    def signal(self, readings: Array) -> Floats:
+        """A frame's readings in DN above black."""
+        signal = readings.astype(np.float32)
+        if self.dark_map:
+            signal -= np.frombuffer(self.dark_map, "<f4").reshape(signal.shape)
+            mend_defects(signal, period(self.camera.pattern or "mono"))
+            return signal
+        levels = self.camera.black_level_dn or (0,)
+        if len(levels) == 1:
+            signal -= levels[0]
+        else:
+            for (y, x), level in zip(np.ndindex(2, 2), levels, strict=True):
+                signal[y::2, x::2] -= level
+        return signal
+
+    def light(self, readings: Array) -> Floats:
+        """The signal, with any gamma undone."""
+        camera = self.camera
+        if not camera.picture_gamma:
+            return self.signal(readings)
+        return decode(
+            readings, camera.white_dn - camera.span_dn, camera.span_dn, camera.picture_gamma
+        )

@@ -1,0 +1,42 @@
+"""Tone curves: sRGB, or a plain power."""
+
+from functools import cache
+
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+
+STEPS = 65_535
+
+
+def to_srgb(linear: Array) -> Array:
+    """Linear light in 0..1 to its encoding in 0..1."""
+    curve = 1.055 * np.maximum(linear, 0.0031308) ** (1 / 2.4) - 0.055
+    return np.where(linear < 0.0031308, 12.92 * linear, curve)
+
+
+def from_srgb(encoded: Array) -> Array:
+    return np.where(encoded < 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+
+
+@cache
+def table(gamma: float | None, bits: int) -> Array:
+    """Codes by the square root of the light, which spaces its steps as the eye does."""
+    linear = ((np.arange(STEPS + 1) + 0.5) / STEPS).clip(0, 1) ** 2
+    linear[0] = 0
+    codes: Array = ((1 << bits) - 1) * (linear ** (1 / gamma) if gamma else to_srgb(linear))
+    return codes.round().astype(f"u{bits // 8}")
+
+
+def encode(linear: Floats, bits: int, gamma: float | None = None) -> Array:
+    """Linear light, clipped to 0..1, as 8 or 16-bit codes: sRGB by default. Overwrites `linear`."""
+    np.sqrt(linear.clip(0, 1, out=linear), out=linear)
+    linear *= STEPS
+    return table(gamma, bits).take(linear.astype(np.uint16), mode="clip")
+
+
+def decode(readings: Array, black_dn: float, span_dn: float, gamma: float) -> Floats:
+    """Gamma-encoded readings as linear light, on the same scale of 0 to `span_dn`."""
+    codes = (np.arange(256**readings.itemsize) - black_dn).clip(0) / span_dn
+    light: Floats = (span_dn * codes**gamma).astype(np.float32).take(readings, mode="clip")
+    return light
