@@ -1,0 +1,16 @@
+"""Channel options that the two ends must agree on."""
+
+SERVICE = "shutterline.v1.Shutterline"
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+KEEPALIVE = [
+    # A peer that vanishes without closing its socket is noticed within 30 s.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+]
+
+ADMITTED = ("shutterline-stream", "admitted")
+"""The server's initial metadata, once it has accepted a stream's settings."""

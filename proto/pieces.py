@@ -1,0 +1,52 @@
+"""Long data travels in pieces, so that a stock stub with its 4 MB limit can carry any frame."""
+
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+from shutterline.camera.errors import InputError
+from shutterline.proto.shutterline_pb2 import Reply, Request
+
+M = TypeVar("M", Request, Reply)
+PIECE_BYTES = 1 << 20
+MAX_PIECES = 1 << 17
+UNARY_BYTES = 4_000_000
+
+
+def split(first: M, data: bytes | memoryview = b"") -> Iterator[M]:
+    """The messages that carry `data`, starting with the one that has the header."""
+    for start in range(0, len(data) or 1, PIECE_BYTES):
+        message = type(first)() if start else first
+        message.data = bytes(data[start : start + PIECE_BYTES])
+        message.more = start + PIECE_BYTES < len(data)
+        yield message
+
+
+class Joiner(Generic[M]):
+    """Collects pieces, and refuses to hold more than `limit_bytes`."""
+
+    def __init__(self, limit_bytes: int) -> None:
+        self.limit_bytes = limit_bytes
+        self.first: M | None = None
+        self.pieces: list[bytes] = []
+        self.size_bytes = 0
+
+    def add(self, message: M) -> tuple[M, list[bytes]] | None:
+        """Once the last piece is in: the message with the header, and all of the data."""
+        if (message.WhichOneof("header") is None) == (self.first is None):
+            raise InputError(
+                "A message needs a header unless the one before it set `more`, and then it must "
+                "have none."
+            )
+        first = message if self.first is None else self.first
+        self.pieces.append(message.data)
+        self.size_bytes += len(self.pieces[-1])
+        if self.size_bytes > self.limit_bytes or len(self.pieces) > MAX_PIECES:
+            raise InputError(
+                f"The data goes on past {self.limit_bytes:,} bytes or {MAX_PIECES:,} pieces, more "
+                "than these settings allow."
+            )
+        if message.more:
+            self.first = first
+            return None
+        pieces, self.first, self.pieces, self.size_bytes = self.pieces, None, [], 0
+        return first, pieces
