@@ -1,0 +1,3 @@
+from shutterline.server.cli import main
+
+main()

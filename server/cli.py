@@ -1,0 +1,100 @@
+"""The `server` command."""
+
+import argparse
+import asyncio
+import logging
+import os
+import signal
+import sys
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shutterline.camera.errors import ShutterlineError, validating
+from shutterline.camera.files.text import check_keys, read_toml
+
+if TYPE_CHECKING:
+    from shutterline.server.config import Config
+
+
+def read_config() -> tuple["Config", bool]:
+    """The settings, and whether this is a client's private server."""
+    from shutterline.server.config import Config
+
+    parser = argparse.ArgumentParser(
+        "server",
+        description="Serve denoising and restoring over gRPC.",
+        argument_default=argparse.SUPPRESS,
+    )
+    parser.add_argument(
+        "--config",
+        type=Path,
+        help="a TOML file of these settings; SHUTTERLINE_* variables override it, and flags both",
+    )
+    parser.add_argument("--private", action="store_true", help=argparse.SUPPRESS)
+    for name, field in Config.model_fields.items():
+        default = (
+            f" (default: {field.default})" if field.default and not field.default_factory else ""
+        )
+        action = "store_true" if field.annotation is bool else "store"
+        parser.add_argument(
+            f"--{name.replace('_', '-')}", action=action, help=f"{field.description}{default}"
+        )
+    flags = vars(parser.parse_args())
+    private, saved = flags.pop("private", False), {}
+    if path := flags.pop("config", None):
+        check_keys(saved := read_toml(path), Config.model_fields, path)
+    saved = {
+        key: value
+        for key, value in saved.items()
+        if not os.environ.get(f"SHUTTERLINE_{key.upper()}")
+    }
+    with validating("the server's settings"):
+        return Config(**saved | flags), private
+
+
+def exit_with_owner() -> None:
+    """The owner holds the other end of standard input, which closes however it dies."""
+    while os.read(0, 1):
+        pass
+    os._exit(0)
+
+
+async def run(config: "Config", *, private: bool) -> None:
+    from shutterline.server.app import serve
+    from shutterline.server.pipeline.library import Library
+    from shutterline.server.pipeline.runtime import choose_device
+
+    def announce(address: str) -> None:
+        print(
+            address if private else f"Listening on {address}, using {library.device}.", flush=True
+        )
+
+    # A private server runs one job, so it loads only the models that the job needs.
+    library = Library(config.models, choose_device(config.device), warm=not private)
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    await serve(config, library, stop, announce)
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # The arrays here are small for BLAS, and its idle threads would spin against onnxruntime's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not find_spec("onnxruntime"):
+        sys.exit(
+            "Running a server needs the cpu or gpu extra: install it, or give --server HOST:PORT."
+        )
+    try:
+        config, private = read_config()
+        logging.basicConfig(
+            level=logging.ERROR if private else logging.INFO,
+            format="%(asctime)s %(levelname)s %(message)s",
+        )
+        if private:
+            threading.Thread(target=exit_with_owner, daemon=True).start()
+        asyncio.run(run(config, private=private))
+    except (ShutterlineError, OSError) as error:
+        sys.exit(str(error))

@@ -1,0 +1,93 @@
+"""The server's settings: flags, then SHUTTERLINE_* variables, then a TOML file."""
+
+import ipaddress
+from typing import Annotated, Literal, Self
+
+import psutil
+from pydantic import (
+    AfterValidator,
+    DirectoryPath,
+    Field,
+    FilePath,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from shutterline.proto.channel import DEFAULT_ADDRESS
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65_535:
+        raise ValueError("write HOST:PORT, such as 127.0.0.1:50051")
+    return host.strip("[]"), int(port)
+
+
+def is_loopback(address: str) -> bool:
+    host = host_and_port(address)[0]
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+Address = Annotated[str, AfterValidator(lambda address: host_and_port(address) and address)]
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SHUTTERLINE_", frozen=True, extra="forbid", env_ignore_empty=True
+    )
+
+    listen: Address = Field(
+        DEFAULT_ADDRESS, description="HOST:PORT to serve on; port 0 picks a free one"
+    )
+    metrics: Address | None = Field(None, description="HOST:PORT to serve Prometheus metrics on")
+    models: DirectoryPath | None = Field(
+        None, description="a folder of models, served beside the shipped ones"
+    )
+    device: Literal["auto", "cpu", "cuda", "tensorrt"] = Field(
+        "auto", description="auto, cpu, cuda or tensorrt"
+    )
+    memory_mb: PositiveInt = Field(
+        default_factory=lambda: psutil.virtual_memory().total // 2_000_000,
+        description="the budget for frames (default: half of the machine's memory)",
+    )
+    max_streams: PositiveInt = Field(64, description="streams that may be open at once")
+    stall_s: PositiveFloat = Field(
+        60, description="seconds that a client may stop reading, or stop inside a frame"
+    )
+    drain_s: PositiveFloat = Field(
+        25, description="seconds that open streams get to finish at shutdown"
+    )
+    token: Annotated[SecretStr, Field(min_length=16)] | None = Field(
+        None,
+        description="a bearer token that clients must send; prefer SHUTTERLINE_TOKEN to the flag",
+    )
+    tls_cert: FilePath | None = Field(None, description="the server's certificate chain, PEM")
+    tls_key: FilePath | None = Field(None, description="the certificate's private key, PEM")
+    tls_client_ca: FilePath | None = Field(
+        None, description="require client certificates signed by this authority, PEM"
+    )
+    allow_unauthenticated: bool = Field(
+        False, description="listen beyond loopback with no token or client certificates"
+    )
+
+    @model_validator(mode="after")
+    def check_security(self) -> Self:
+        if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
+            raise ValueError("TLS needs both --tls-cert and --tls-key")
+        if not (
+            is_loopback(self.listen)
+            or self.token
+            or self.tls_client_ca
+            or self.allow_unauthenticated
+        ):
+            raise ValueError(
+                f"anyone who can reach {self.listen} could use the server; set SHUTTERLINE_TOKEN "
+                "or --tls-client-ca, or give --allow-unauthenticated"
+            )
+        return self

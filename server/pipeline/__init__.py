@@ -1,0 +1,1 @@
+"""From frames to results, as plain functions. Nothing here knows of gRPC."""

@@ -1,0 +1,1 @@
+"""Restoring global-shutter video: the physics first, then a network to finish."""

@@ -1,0 +1,137 @@
+"""Several estimates of the sharp frame, for the network to choose between.
+
+A row smeared by L is a box blur, so its slope is the sharp picture ahead less the sharp picture
+behind, ÷ L. Starting one or two smears away and stepping back along those slopes gives estimates
+whose errors are independent. Their fixed average is a deconvolution. Weighing them place by
+place, as the network does, avoids the ringing that deconvolution brings.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from shutterline.camera.arrays import Floats
+from shutterline.camera.motion import Flow, blurred, grid, resized, sample
+from shutterline.server.pipeline.rsgr.shot import Shot, luma
+
+CANDIDATES = ("unmoved", "ahead", "behind", "far ahead", "far behind", "previous", "next", "smooth")
+DECONVOLUTION = np.array([0, 0.2, 0.2, 0.08, 0.08, 0, 0, 0], np.float32)
+"""The weights of the physics alone."""
+UNLINKED = 1e4
+"""An offset that leads out of any frame."""
+
+
+@dataclass(frozen=True)
+class Candidates:
+    base: Floats
+    """(C, H, W): each row moved back by half its smear."""
+    changes: Floats
+    """(8, C, H, W): each candidate, less the base."""
+    unit: Floats
+    """(H, W): the change in light that looks alike everywhere."""
+    maps: Floats
+    """(12, h, w), coarse: exposure, motion, noise and clipping, then offsets to both neighbours."""
+
+    def features(self, out: Floats) -> None:
+        """Write the (8, H, W) brightness of the changes, in visual units."""
+        for change, feature in zip(self.changes, out, strict=True):
+            np.divide(luma(change), self.unit, out=feature)
+
+    def blend(self, choice: Floats) -> Floats:
+        """(C, H, W) from the network's (12, H/2, W/2) weights and 2×2 residuals."""
+        residual = np.empty_like(self.unit)
+        for (y, x), part in zip(np.ndindex(2, 2), choice[len(CANDIDATES) :], strict=True):
+            residual[y::2, x::2] = part
+        result: Floats = self.base + residual * self.unit
+        for change, coarse_weight in zip(self.changes, choice, strict=False):
+            weight = resized(coarse_weight, *self.unit.shape)
+            for plane, total in zip(change, result, strict=True):
+                cv2.accumulateProduct(plane, weight, total)
+        return result
+
+
+def centred(shot: Shot, speeds: Floats) -> tuple[Floats, Floats, Floats]:
+    """Coarse maps of where each pixel's light was recorded, its smear, and that row's exposure."""
+    positions = grid(*shot.noise.shape)
+    zoom = len(shot.exposures) / len(speeds)
+    exposures = resized(shot.exposures[:, None], len(speeds), 1).repeat(speeds.shape[1], 1)
+    shift = np.zeros_like(speeds)
+    for _ in range(3):
+        recorded = positions + shift / zoom
+        speed, exposure = sample(speeds, recorded), sample(exposures, recorded)
+        shift = speed * ((exposure - 1) / 2)[..., None]
+    return shift, speed * exposure[..., None], exposure
+
+
+def candidates(
+    shot: Shot,
+    speeds: Floats,
+    stretch: float,
+    neighbours: list[tuple[Shot, Flow] | None],
+    white: float,
+) -> Candidates:
+    """The blur is `stretch` times as long as `speeds` imply.
+
+    `neighbours` are the previous and the next frame, and `white` is the window's bright level.
+    """
+    size, coarse_size = shot.planes.shape[1:], shot.noise.shape
+    zoom, positions = size[0] / coarse_size[0], grid(*size)
+    shift, smear, exposure = centred(shot, speeds)
+    smear *= stretch
+    recorded = grid(*coarse_size) + shift / zoom
+    brightness = np.sqrt(sample(shot.coarse, recorded).clip(0) / white + 0.004)
+    noise = shot.noise / (white * brightness)
+    # Slopes are taken over a share of the smear: never under the shutter's own blur or a pixel,
+    # and wider where noise or an error in the motion would swamp them.
+    length = np.hypot(smear[..., 0], smear[..., 1])
+    share = np.maximum(1 / exposure, 1.2 / (length + 1e-6))
+    share = np.maximum(share, 0.1 + 4 * noise).clip(max=1)
+
+    here, step = positions + resized(shift, *size), resized(smear, *size)
+    slope_step, gain = resized(smear * share[..., None] / 2, *size), resized(1 / share, *size)
+    slope_ends = [here + slope_step, here - slope_step]
+    half_steps = [positions + step / 2, positions - step / 2]
+    steps = [positions + step, positions - step]
+    flows = [sample(link[1].offsets, recorded) * zoom if link else None for link in neighbours]
+    others = [here + resized(offsets, *size) if offsets is not None else None for offsets in flows]
+
+    base = np.empty_like(shot.planes)
+    changes = np.zeros((len(CANDIDATES), *base.shape), np.float32)
+    for colour, plane in enumerate(shot.planes):
+        middle = base[colour] = sample(plane, here)
+        slope = (sample(plane, slope_ends[0]) - sample(plane, slope_ends[1])) * gain
+        change = changes[:, colour]
+        np.subtract(plane, middle, out=change[0])
+        for side, back in enumerate([np.subtract, np.add]):
+            back(sample(middle, steps[side]), sample(slope, half_steps[side]), out=change[1 + side])
+            change[1 + side] -= middle
+            np.add(change[1 + side], sample(change[1 + side], steps[side]), out=change[3 + side])
+            if (link := neighbours[side]) and (other := others[side]) is not None:
+                # Where the neighbour has no view, the candidate stays the base.
+                change[5 + side] = middle
+                cv2.remap(
+                    link[0].planes[colour],
+                    other,
+                    None,
+                    cv2.INTER_LINEAR,
+                    change[5 + side],
+                    cv2.BORDER_TRANSPARENT,
+                )
+                change[5 + side] -= middle
+        np.subtract(blurred(middle, 1.2), middle, out=change[7])
+
+    links = [np.full_like(smear, UNLINKED) if offsets is None else offsets for offsets in flows]
+    maps = [
+        2 * brightness - 1,
+        np.log(exposure) / 2 - 1,
+        np.log(noise + 1e-3) / 2 + 2.5,
+        np.arcsinh(smear / 2) / 2,
+        share,
+        sample(shot.clipped, recorded),
+        np.full_like(share, shot.denoised),
+        *links,
+    ]
+    return Candidates(
+        base, changes, resized(brightness * (white / 10), *size), np.dstack(maps).transpose(2, 0, 1)
+    )

@@ -1,0 +1,81 @@
+"""A window of shots to its global-shutter frames."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from shutterline.camera.arrays import Floats
+from shutterline.camera.motion import Flow, flow
+from shutterline.camera.settings import WINDOWS
+from shutterline.server.pipeline.rsgr.candidates import CANDIDATES, UNLINKED, Candidates, candidates
+from shutterline.server.pipeline.rsgr.shot import Shot
+from shutterline.server.pipeline.rsgr.velocity import (
+    CORRECTIONS,
+    DUTIES,
+    Link,
+    best_scale,
+    echoes,
+    velocity,
+)
+from shutterline.server.pipeline.runtime import Model
+
+BLOCK = WINDOWS["restore"].block
+SMEAR_MEASURED = (
+    "The shutter or the frame interval is unknown, so the smear was measured from the frames."
+)
+SMEAR_UNKNOWN = (
+    "The shutter or the frame interval is unknown and the frames show no clear smear, so any "
+    "smear was left to the network; give --shutter and --fps."
+)
+each = ThreadPoolExecutor(min(os.cpu_count() or 1, BLOCK), "frames").map
+"""Frames are independent, and numpy and OpenCV release the GIL."""
+
+
+def physics(
+    shots: list[Shot], starts: list[float] | None, block: range
+) -> tuple[list[Candidates], list[str]]:
+    """The candidates for the shots in `block`, and a note if `starts` had to be done without."""
+    white = max(
+        max(float(np.quantile(shot.coarse[::2, ::2], 0.99)), 3 * float(shot.noise.mean()))
+        for shot in shots
+    )
+    greys = [np.sqrt(shot.coarse.clip(0) / white) for shot in shots]
+    # With no times, assume that rows expose all the time; the smear then says how far off that is.
+    times = starts or [at * float(shots[0].exposures.max()) for at in range(len(shots))]
+
+    def motion(at: int) -> tuple[list[tuple[Shot, Flow] | None], Floats]:
+        flows = {
+            other: flow(greys[at], greys[other]) if 0 <= other < len(shots) else None
+            for other in (at - 1, at + 1)
+        }
+        links = [Link(found, times[other] - times[at]) for other, found in flows.items() if found]
+        return [
+            (shots[other], found) if found else None for other, found in flows.items()
+        ], velocity(shots[at], links)
+
+    motions = dict(zip(block, each(motion, block), strict=True))
+    scales = CORRECTIONS if starts else DUTIES
+    evidence = each(lambda at: echoes(shots[at], motions[at][1], scales), block)
+    measured = best_scale(np.sum(list(evidence), axis=0), scales)
+    # Positions follow the stated timing wherever there is one: an echo can mislead, and comes
+    # and goes with the scene. It then sets only the length of the blur to undo.
+    duty, stretch = (1.0, measured or 1.0) if starts else (measured or 0.0, 1.0)
+
+    def gather(at: int) -> Candidates:
+        neighbours, speeds = motions[at]
+        return candidates(shots[at], duty * speeds, stretch, neighbours, white)
+
+    return list(each(gather, block)), [] if starts else [
+        SMEAR_MEASURED if measured else SMEAR_UNKNOWN
+    ]
+
+
+def finish(window: list[Candidates], model: Model) -> list[Floats]:
+    """Let the network choose. It takes a whole block; frames that are missing link to nothing."""
+    features = np.zeros((1, BLOCK, len(CANDIDATES), *window[0].unit.shape), np.float32)
+    maps = np.zeros((1, BLOCK, *window[0].maps.shape), np.float32)
+    list(each(Candidates.features, window, features[0]))
+    maps[0, : len(window)] = [frame.maps for frame in window]
+    maps[0, len(window) - 1 :, -2:] = UNLINKED
+    return list(each(Candidates.blend, window, model.run(features=features, maps=maps)[0]))

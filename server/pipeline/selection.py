@@ -1,0 +1,121 @@
+"""Which model serves a frame: the most specific one that fits."""
+
+import math
+
+from shutterline.camera.errors import ModelError
+from shutterline.camera.mosaic import BAYER
+from shutterline.camera.settings import Settings
+from shutterline.camera.units import format_seconds
+from shutterline.server.pipeline.runtime import Model
+
+
+def tasks_of(settings: Settings) -> list[str]:
+    """The kinds of model that a stream runs, in order."""
+    raw, bayer = settings.camera.pattern != "rgb", settings.camera.pattern in BAYER
+    steps = {
+        "denoise": raw,
+        "restore": settings.task == "restore",
+        "isp": bayer and settings.output != "raw",
+    }
+    return [task for task, needed in steps.items() if needed]
+
+
+class Selection:
+    """The models that can serve one stream, fixed when it opens."""
+
+    def __init__(
+        self, models: list[Model], settings: Settings, tasks: list[str] | None = None
+    ) -> None:
+        self.settings = settings
+        if wanted := set(settings.model_checksums):
+            models = [model for model in models if model.manifest.checksum in wanted]
+            if wanted - {model.manifest.checksum for model in models}:
+                raise ModelError(
+                    "This server lacks a model that the stream began with, so its results would "
+                    "differ; start again."
+                )
+        self.sensor = "bayer" if settings.colour else "mono"
+        models = [model for model in models if model.manifest.sensor in ("any", self.sensor)]
+        tasks = tasks_of(settings) if tasks is None else tasks
+        self.by_task = {
+            task: self.candidates([m for m in models if m.manifest.task == task], task)
+            for task in tasks
+        }
+        if settings.model and not any(model.name == settings.model for model in self.models):
+            raise ModelError(
+                f"The server has no model {settings.model!r} for this task on {self.sensor} "
+                "frames; `client models` lists them."
+            )
+
+    def candidates(self, models: list[Model], task: str) -> list[Model]:
+        settings = self.settings
+        if pinned := [model for model in models if model.name == settings.model]:
+            return pinned
+        # A camera's own Mini-ISP gives its look, which linear output must not have.
+        own = settings.camera.name if task != "isp" or settings.output == "rgb" else None
+        models = [
+            model
+            for model in models
+            if (model.manifest.camera or "").casefold() in ("", (own or "").casefold())
+        ]
+        models = [
+            model for model in models if model.manifest.tier == settings.tier or task == "isp"
+        ]
+        if not models:
+            raise ModelError(
+                f"The server has no {settings.tier} {task} model for {self.sensor} frames; "
+                "`client models` lists what it has."
+            )
+        return models
+
+    @property
+    def models(self) -> list[Model]:
+        return [model for models in self.by_task.values() for model in models]
+
+    @property
+    def checksums(self) -> tuple[str, ...]:
+        return tuple(model.manifest.checksum for model in self.models)
+
+    def for_shutter(self, task: str, shutter_s: float | None) -> tuple[Model, list[str]]:
+        """The model, and a note if it is not the camera's own."""
+
+        def covers(model: Model) -> bool:
+            span = model.manifest.shutter_range_s
+            return (
+                not span
+                or model.name == self.settings.model
+                or span[0] <= (shutter_s or 0) <= span[1]
+            )
+
+        def rank(model: Model) -> tuple[bool, float]:
+            span = model.manifest.shutter_range_s
+            off_centre = (
+                abs(math.log(span[0] * span[1] / shutter_s**2)) if span and shutter_s else math.inf
+            )
+            return not model.manifest.camera, off_centre
+
+        shutter = format_seconds(shutter_s) if shutter_s else "an unknown shutter"
+        if not (model := min(filter(covers, self.by_task[task]), key=rank, default=None)):
+            raise ModelError(f"The server has no {task} model for {shutter}.")
+        if not model.manifest.camera and any(other.manifest.camera for other in self.by_task[task]):
+            return model, [
+                f"None of this camera's own models covers {shutter}, so the general one served."
+            ]
+        return model, []
+
+    def for_ratio(self, ratio: float) -> tuple[Model, list[str]]:
+        """The restorer whose band is nearest, and a note if the ratio is outside it."""
+
+        def distance(model: Model) -> float:
+            low, high = model.manifest.ratio_range or (0, math.inf)
+            return max(low - ratio, ratio - high, 0)
+
+        model = min(
+            self.by_task["restore"], key=lambda model: (distance(model), not model.manifest.camera)
+        )
+        if distance(model):
+            return model, [
+                f"The readout ratio {ratio:.4g} is outside the range that {model.name} was "
+                "trained for."
+            ]
+        return model, []

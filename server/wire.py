@@ -1,0 +1,80 @@
+"""One streaming call's messages, as whole frames and results."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+import grpc
+
+from shutterline.camera.errors import InputError, UnavailableError
+from shutterline.camera.frames import Flush, Frame, Result
+from shutterline.camera.settings import Settings
+from shutterline.proto import shutterline_pb2 as pb
+from shutterline.proto.convert import frame_from, pixel_bytes, result_message, settings_message
+from shutterline.proto.pieces import PIECE_BYTES, Joiner, split
+from shutterline.server.metrics import STAGE_SECONDS
+
+SHUTTING_DOWN = "The server is shutting down."
+
+
+class Wire:
+    def __init__(self, context: Any, stall_s: float) -> None:
+        self.context, self.stall_s = context, stall_s
+        self.ending = False
+        self.deadline: asyncio.Timeout | None = None
+
+    def end(self) -> None:
+        """Read no more: the server is shutting down."""
+        self.ending = True
+        if self.deadline and not self.deadline.expired():
+            self.deadline.reschedule(0)
+
+    async def read(self, *, patient: bool = False) -> pb.Request | None:
+        """The next message, or None at the end. Between frames a camera may idle for ever."""
+        if self.ending:
+            raise UnavailableError(SHUTTING_DOWN)
+        try:
+            async with asyncio.timeout(None if patient else self.stall_s) as self.deadline:
+                message = await self.context.read()
+        except TimeoutError:
+            raise UnavailableError(
+                SHUTTING_DOWN if self.ending else f"No data came for {self.stall_s:g} s."
+            ) from None
+        finally:
+            self.deadline = None
+        return None if message is grpc.aio.EOF else message
+
+    async def data_of(self, first: pb.Request, limit_bytes: int) -> bytes:
+        joiner, message = Joiner[pb.Request](limit_bytes), first
+        while not (whole := joiner.add(message)):
+            if (following := await self.read()) is None:
+                raise InputError("The stream ended while `more` was set.")
+            message = following
+        return b"".join(whole[1])
+
+    async def frames(self, settings: Settings) -> AsyncIterator[Frame | Flush]:
+        # A frame of the wrong size fails alone, unless it is wrong by far.
+        limit_bytes, next_index = 2 * settings.camera.layout.frame_bytes + PIECE_BYTES, 0
+        while (message := await self.read(patient=True)) is not None:
+            if message.HasField("settings"):
+                raise InputError("A stream's settings cannot change; open another stream.")
+            with STAGE_SECONDS.labels(settings.task, "receive").time():
+                data = await self.data_of(message, limit_bytes)
+            if message.HasField("flush"):
+                yield Flush()
+            else:
+                frame = frame_from(message.frame, data, next_index)
+                next_index = next_index if frame.sample else min(frame.stamp.index, 2**63) + 1
+                yield frame
+
+    async def send(self, item: Settings | Result) -> None:
+        if isinstance(item, Settings):
+            messages = split(pb.Reply(settings=settings_message(item)))
+        else:
+            messages = split(pb.Reply(result=result_message(item)), pixel_bytes(item))
+        for message in messages:
+            try:
+                async with asyncio.timeout(self.stall_s):
+                    await self.context.write(message)
+            except TimeoutError:
+                raise UnavailableError(f"The client read nothing for {self.stall_s:g} s.") from None
