@@ -1,0 +1,245 @@
+"""The `client` command. It imports little until it knows what to do, so --help is instant."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+CAMERA_FLAGS = {
+    "width": "in pixels",
+    "height": "in pixels",
+    "bits": "significant bits a pixel, 8 to 16",
+    "packing": "u8, u16le, u16le-msb, u16be, u16be-msb, pfnc, gige, mipi, msb-first or chronos",
+    "pattern": "RGGB, GRBG, GBRG, BGGR, mono, or rgb for finished pictures",
+    "pixel-format": "a GenICam name such as BayerRG12p, for pattern, bits and packing at once",
+    "black-level": "in DN: one, or four with commas in the pattern's order",
+    "white-level": "in DN (default: full scale)",
+    "stride": "bytes from one row to the next, if rows are padded",
+    "header": "bytes to skip at the start of the file",
+    "offset-x": "where the frames start on the calibrated sensor",
+    "offset-y": "likewise",
+    "name": "the camera's name, which picks its own models",
+    "shutter": "such as 1/10000, 1/10k, 100us or 0.1ms",
+    "reference-shutter": "the exposure that the result should be as bright as",
+    "fps": "frames a second",
+    "white-balance": "R,G,B gains (default: automatic)",
+    "colour-matrix": "nine numbers with commas, from balanced camera RGB to linear sRGB",
+}
+RESET_FLAGS = {
+    "scan": "down if the top row is read first, or up",
+    "readout-ratio": "readout time / the first row's exposure",
+    "line-time": "from one row to the next, such as 25us; needs --shutter",
+    "readout-time": "from the first row to the last; needs --shutter",
+    "first-row": "rows that were read before the frame's first, then cropped away",
+    "gamma": "of RGB pictures (default: 2.2)",
+}
+INPUT_HELP = (
+    "a .raw, .npy, .cine, .mraw, .dng, .tif, .png, .pgm or .mp4 file, a folder, or a quoted glob"
+)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`.\n")
+
+
+def add_camera(parser: argparse.ArgumentParser, flags: dict[str, str] = CAMERA_FLAGS) -> None:
+    group = parser.add_argument_group(
+        "camera", "Flags override the camera file, which overrides the input's own metadata."
+    )
+    group.add_argument(
+        "--camera",
+        type=Path,
+        metavar="FILE",
+        help="a TOML file with these keys (default: INPUT.toml, then camera.toml)",
+    )
+    for flag, meaning in flags.items():
+        group.add_argument(
+            f"--{flag}", dest=f"camera.{flag.replace('-', '_')}", metavar="X", help=meaning
+        )
+
+
+def add_server(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("server", "A token comes from SHUTTERLINE_TOKEN.")
+    group.add_argument("--server", metavar="HOST:PORT", help="default: start a private one")
+    group.add_argument(
+        "--models", type=Path, metavar="DIR", help="more models, for the private server"
+    )
+    group.add_argument(
+        "--timeout",
+        type=float,
+        default=60,
+        metavar="S",
+        help="give up on a silent server after this long (default: 60)",
+    )
+    group.add_argument(
+        "--tls-ca", type=Path, metavar="PEM", help="use TLS, trusting this authority"
+    )
+    group.add_argument(
+        "--tls-cert", type=Path, metavar="PEM", help="the client's certificate, for mutual TLS"
+    )
+    group.add_argument("--tls-key", type=Path, metavar="PEM", help="its private key")
+
+
+def add_files(parser: argparse.ArgumentParser, formats: str, *, required: bool = False) -> None:
+    parser.add_argument("input", type=Path, metavar="INPUT", help=INPUT_HELP)
+    parser.add_argument("-o", "--out", type=Path, required=required, help=formats)
+    parser.add_argument(
+        "--frames",
+        metavar="A:B",
+        help="positions A up to but not B, from 0; negative ones count from the end",
+    )
+    parser.add_argument("--force", action="store_true", help="replace an existing result")
+
+
+def add_processing(parser: argparse.ArgumentParser) -> None:
+    add_files(parser, ".png, .tif, .npy, .dng or .mp4 (default: beside the input)")
+    parser.add_argument(
+        "--output",
+        type=str.lower,
+        choices=["rgb", "linear", "raw"],
+        help="the picture (default), linear camera RGB, or the mosaic",
+    )
+    parser.add_argument(
+        "--output-bits", type=int, choices=[8, 16], default=8, help="of the picture (default: 8)"
+    )
+    parser.add_argument(
+        "--gain",
+        type=float,
+        help="default: reference shutter / shutter, else automatic for rgb, else 1",
+    )
+    parser.add_argument(
+        "--tier",
+        type=str.lower,
+        choices=["quality", "fast"],
+        default="quality",
+        help="default: quality",
+    )
+    parser.add_argument("--model", metavar="NAME", help="use this model, not the best match")
+    parser.add_argument(
+        "--compare",
+        action="store_true",
+        help="also write the gained input, the result and what was removed, side by side",
+    )
+    add_server(parser)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = Parser(
+        "client", description="Denoise raw high-speed frames, and restore global-shutter video."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str, example: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"Example: client {name} {example}",
+        )
+        sub.set_defaults(module=module)
+        sub.add_argument("--json", action="store_true", help="print JSON")
+        return sub
+
+    denoise = command(
+        "denoise",
+        "process",
+        "denoise underexposed raw frames",
+        "clip.raw --width 1280 --height 1024 --pixel-format BayerRG12 --black-level 129",
+    )
+    add_processing(denoise)
+    add_camera(denoise)
+    restore = command(
+        "restore",
+        "process",
+        "undo a rolling shutter with global reset",
+        "frames/ --scan down --shutter 1ms --line-time 25us --fps 30",
+    )
+    add_processing(restore)
+    add_camera(restore, CAMERA_FLAGS | RESET_FLAGS)
+    calibrate = command(
+        "calibrate",
+        "calibrate",
+        "measure a camera from dark frames and flats",
+        "--darks darks.tif --flats flats.tif --pattern mono --bits 12 -o camera.toml",
+    )
+    calibrate.add_argument(
+        "--darks",
+        type=Path,
+        required=True,
+        metavar="INPUT",
+        help="frames taken with the lens capped",
+    )
+    calibrate.add_argument(
+        "--flats",
+        type=Path,
+        metavar="INPUT",
+        help="an even light, two or more frames at each brightness",
+    )
+    calibrate.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        required=True,
+        metavar="CAMERA.toml",
+        help="its dark map and report go beside it",
+    )
+    calibrate.add_argument("--force", action="store_true", help="replace an existing calibration")
+    calibrate.add_argument(
+        "--keep-shading",
+        action="store_true",
+        help="uneven darks are the sensor's own, not a light leak",
+    )
+    add_camera(calibrate)
+    inspect = command(
+        "inspect", "inspect", "show what a file holds, or guess at an undescribed one", "clip.cine"
+    )
+    inspect.add_argument("input", type=Path, metavar="INPUT", help=INPUT_HELP)
+    add_camera(inspect)
+    convert = command(
+        "convert",
+        "convert",
+        "write the decoded pixels unchanged",
+        "clip.cine --frames 0:100 -o clip.tif",
+    )
+    add_files(convert, ".tif, .npy, .png or .mp4", required=True)
+    add_camera(convert)
+    add_server(command("models", "models", "list the server's models", "--server lab-pc:50051"))
+    return parser
+
+
+def joined_ranges(arguments: list[str]) -> list[str]:
+    """argparse would take the -3: of `--frames -3:` for a flag."""
+    if "--frames" not in arguments[:-1]:
+        return arguments
+    at = arguments.index("--frames")
+    return [*arguments[:at], f"--frames={arguments[at + 1]}", *arguments[at + 2 :]]
+
+
+def main() -> None:
+    arguments = build_parser().parse_args(joined_ranges(sys.argv[1:]))
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.disable()  # libraries log what we report ourselves
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    from shutterline.camera.errors import ShutterlineError
+
+    try:
+        import_module(f"shutterline.client.commands.{arguments.module}").run(arguments)
+    except ShutterlineError as error:
+        sys.exit(str(error))
+    except BrokenPipeError:
+        os._exit(1)  # whoever read our output has seen enough
+    except OSError as error:
+        sys.exit(
+            f"{error.filename or getattr(arguments, 'out', None) or 'Writing'}: "
+            f"{error.strerror or error}."
+        )
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,87 @@
+"""The channel to one server."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from shutterline.camera.errors import InputError, ShutterlineError, UnavailableError
+from shutterline.client.private import PrivateServer
+from shutterline.proto.channel import KEEPALIVE
+from shutterline.proto.errors import error_of
+from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
+
+OPTIONS = [
+    *KEEPALIVE,
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # Frames go straight to the server, whatever proxy the environment names for the web.
+    ("grpc.enable_http_proxy", 0),
+    # A shared subchannel would hand one client's failure to connect on to the next.
+    ("grpc.use_local_subchannel_pool", 1),
+]
+BROKEN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.DEADLINE_EXCEEDED)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    token: str | None = field(
+        default_factory=lambda: os.environ.get("SHUTTERLINE_TOKEN"), repr=False
+    )
+    tls_ca: Path | None = None
+    """The authority that signed the server's certificate. Giving it turns TLS on."""
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+
+    def channel(self, address: str) -> grpc.Channel:
+        files = (self.tls_ca, self.tls_key, self.tls_cert)
+        if bool(self.tls_key) != bool(self.tls_cert):
+            raise InputError("A client certificate needs both --tls-cert and --tls-key.")
+        if not any(files):
+            return grpc.insecure_channel(address, OPTIONS)
+        tls = grpc.ssl_channel_credentials(
+            *(Path(path).read_bytes() if path else None for path in files)
+        )
+        return grpc.secure_channel(address, tls, OPTIONS)
+
+
+class Connection:
+    def __init__(self, address: str | None, credentials: Credentials, models: Path | None) -> None:
+        if address and models:
+            raise InputError(
+                "--models is for the client's own server; give it to the running server instead."
+            )
+        self.private = None if address else PrivateServer(models)
+        self.credentials = Credentials(self.private.token) if self.private else credentials
+        self.address = address or ""
+        token = (self.credentials.token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("The token must be printable ASCII.")
+        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
+
+    @cached_property
+    def channel(self) -> grpc.Channel:
+        return self.credentials.channel(self.private.address if self.private else self.address)
+
+    @cached_property
+    def stub(self) -> Any:
+        return ShutterlineStub(self.channel)  # type: ignore[no-untyped-call]
+
+    def explain(self, failure: grpc.RpcError) -> ShutterlineError:
+        if failure.code() not in BROKEN:
+            return error_of(failure.code().value[0], failure.details() or "The call failed.")
+        return UnavailableError(
+            f"Cannot reach the server at {self.address}; check that it runs, and that both ends "
+            "use TLS or neither does."
+            if self.address
+            else "The private server stopped answering."
+        )
+
+    def close(self) -> None:
+        if "channel" in vars(self):
+            self.channel.close()
+        if self.private:
+            self.private.close()

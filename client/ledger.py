@@ -1,0 +1,129 @@
+"""The account of a stream's frames. Each ends as one result, error or drop, in order."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+
+from shutterline.camera.errors import ServerError, ShutterlineError
+from shutterline.camera.frames import Flush, Frame, Result, Stamp, Window
+
+
+@dataclass(eq=False)
+class Entry:
+    frame: Frame
+    fault: ShutterlineError | None = None
+    """Why the client refused it. It is still sent, empty, to keep its place in the order."""
+    flushed: bool = False
+    """A flush follows it."""
+    sent: bool = False
+    """On any connection. From then on its window cannot be dropped."""
+    stand_in: Result | None = None
+    """A result that was cut short, for if no server comes back to do better."""
+
+
+class Ledger:
+    """Knows nothing of threads or gRPC."""
+
+    def __init__(self, window: Window) -> None:
+        self.window = window
+        self.open: deque[Entry] = deque()
+        self.done: deque[Entry] = deque(maxlen=window.reach)
+        """The answered frames that a new connection needs as context."""
+        self.dropped: deque[Stamp] = deque()
+        self.replay: deque[Frame | Flush] = deque()
+        self.cursor = 0
+        """How many open entries this connection has been sent."""
+
+    def block_of(self, entry: Entry) -> int:
+        return entry.frame.stamp.index // self.window.block
+
+    def flush(self) -> None:
+        if last := self.open or self.done:
+            last[-1].flushed = True
+            if self.cursor == len(self.open):
+                self.replay.append(Flush())
+
+    def drop_oldest_window(self) -> bool:
+        """Drop the oldest block that is complete and unsent, if there is one."""
+        keep = {self.block_of(entry) for entry in (*self.done, *self.open) if entry.sent}
+        keep.add(self.block_of(self.open[-1]))
+        block = next((block for block in map(self.block_of, self.open) if block not in keep), None)
+        self.dropped.extend(
+            entry.frame.stamp for entry in self.open if self.block_of(entry) == block
+        )
+        self.open = deque(entry for entry in self.open if self.block_of(entry) != block)
+        return block is not None
+
+    def rewind(self) -> None:
+        """Start a new connection."""
+        self.cursor, self.replay = 0, deque()
+        for entry in self.done:
+            self.replay += [replace(entry.frame, context=True), *[Flush()] * entry.flushed]
+
+    def next_to_send(self, limit: int) -> Frame | Flush | None:
+        """With at most `limit` frames sent and unanswered."""
+        if self.replay:
+            return self.replay.popleft()
+        owed = sum(not self.open[at].frame.context for at in range(self.cursor))
+        if self.cursor == len(self.open) or owed >= limit:
+            return None
+        entry = self.open[self.cursor]
+        entry.sent, self.cursor = True, self.cursor + 1
+        self.replay += [Flush()] * entry.flushed
+        return entry.frame
+
+    @property
+    def answerable(self) -> bool:
+        """Whether the server has been sent enough to owe a result."""
+        sent = [self.open[at] for at in range(self.cursor)]
+        if not (owed := [entry for entry in sent if not entry.frame.context]):
+            return False
+        last_needed = (self.block_of(owed[0]) + 1) * self.window.block - 1 + self.window.after
+        return sent[-1].frame.stamp.index >= last_needed or any(entry.flushed for entry in owed)
+
+    def settle(self, result: Result) -> list[Result]:
+        """What can be handed over, now that the oldest frame has this result."""
+        if result.cut_short:
+            next(
+                entry for entry in self.open if entry.frame.stamp.index == result.stamp.index
+            ).stand_in = result
+            return []
+        while (entry := self.close_oldest()).frame.context:
+            pass
+        if entry.frame.stamp.index != result.stamp.index:
+            self.open.appendleft(entry)
+            raise ServerError(
+                f"The server answered frame {result.stamp.index} in place of "
+                f"{entry.frame.stamp.index}."
+            )
+        result = Result(entry.frame.stamp, error=entry.fault) if entry.fault else result
+        earlier = self.drops_before(entry.frame.stamp.index)
+        return [
+            *earlier,
+            result,
+            *self.drops_before(self.open[0].frame.stamp.index if self.open else None),
+        ]
+
+    def fail(self, error: ShutterlineError, *, everything: bool) -> list[Result]:
+        """Give up on the oldest block, or on every frame."""
+        results = []
+        blocks = [self.block_of(entry) for entry in self.open if not entry.frame.context]
+        while self.open and (everything or self.block_of(self.open[0]) <= blocks[0]):
+            entry = self.close_oldest()
+            results += self.drops_before(entry.frame.stamp.index)
+            if not entry.frame.context:
+                results.append(
+                    entry.stand_in or Result(entry.frame.stamp, error=entry.fault or error)
+                )
+        self.done.clear()
+        return results
+
+    def close_oldest(self) -> Entry:
+        self.done.append(entry := self.open.popleft())
+        self.cursor = max(self.cursor - 1, 0)
+        return entry
+
+    def drops_before(self, index: int | None) -> list[Result]:
+        results = []
+        while self.dropped and (index is None or self.dropped[0].index < index):
+            results.append(Result(self.dropped.popleft(), dropped=True))
+        return results
