@@ -1,0 +1,1 @@
+"""A torch module in, a checked model folder out."""

@@ -1,0 +1,3 @@
+from shutterline.models.cli import main
+
+main()

@@ -1,0 +1,123 @@
+"""The `models` command."""
+
+import argparse
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from shutterline.camera.errors import ShutterlineError
+
+RECIPES = """\
+recipes:
+  denoise-bayer, denoise-mono, isp, restore-high, restore-low   the shipped models
+  paper-nafnet, paper-isp    the denoising paper's sizes and schedules
+  camera   one denoiser for each of --shutters; needs --camera, --darks and --photos
+  look     a Mini-ISP with a camera's look; needs --pairs, holding raw/ and pictures/
+"""
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--photos", type=Path, metavar="DIR", help="JPEG and PNG photos, at any depth"
+    )
+    parser.add_argument(
+        "--video", type=Path, metavar="DIR", help="MP4 and MKV clips, for restorers"
+    )
+    parser.add_argument("--camera", type=Path, metavar="FILE", help="a camera file")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("models", description="Train, score and export models.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    train = commands.add_parser(
+        "train",
+        help="train, or resume, and export",
+        epilog=RECIPES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    train.add_argument("recipe", help="see below")
+    add_data(train)
+    train.add_argument("--darks", type=Path, metavar="INPUT", help="real dark frames")
+    train.add_argument(
+        "--pairs", type=Path, metavar="DIR", help="real pairs, for a look or a restorer"
+    )
+    train.add_argument(
+        "--shutters", nargs="+", metavar="T", help="for `camera`, such as 1/1000 1/10000"
+    )
+    train.add_argument(
+        "--out",
+        type=Path,
+        default=Path("trained"),
+        metavar="DIR",
+        help="the folder of models to add to (default: trained)",
+    )
+    train.add_argument(
+        "--runs",
+        type=Path,
+        default=Path("runs"),
+        metavar="DIR",
+        help="where checkpoints go (default: runs)",
+    )
+    train.add_argument(
+        "--init",
+        metavar="MODEL",
+        help=(
+            "start from a shipped model, a model folder, or `scratch` (default: shipped for "
+            "camera and look, else scratch)"
+        ),
+    )
+    train.add_argument("--steps", type=int)
+    train.add_argument("--batch", type=int)
+    train.add_argument("--crop", type=int, nargs=2, metavar=("H", "W"))
+    train.add_argument("--learning-rate", type=float)
+    train.add_argument("--seed", type=int)
+    train.add_argument("--objective", choices=["pixel", "perceptual"], help="for restorers")
+    train.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    train.add_argument(
+        "--compile", action="store_true", help="use torch.compile; needs a C++ compiler"
+    )
+
+    export = commands.add_parser("export", help="export a run as it stands, checked against torch")
+    export.add_argument("run", type=Path, help="such as runs/denoise-bayer")
+    export.add_argument(
+        "--out",
+        type=Path,
+        default=Path("trained"),
+        metavar="DIR",
+        help="the folder of models to add to (default: trained)",
+    )
+
+    evaluate = commands.add_parser(
+        "evaluate", help="score models on held-out photos, or on your own exposures"
+    )
+    evaluate.add_argument("names", nargs="*", metavar="MODEL", help="default: every general model")
+    add_data(evaluate)
+    evaluate.add_argument(
+        "--models", type=Path, metavar="DIR", help="more models, beside the shipped ones"
+    )
+    evaluate.add_argument("--short", type=Path, metavar="INPUT", help="your short exposures")
+    evaluate.add_argument(
+        "--long", type=Path, metavar="INPUT", help="the same scenes at the reference shutter"
+    )
+    evaluate.add_argument("--shutter", help="of the short exposures, if their file does not say")
+    evaluate.add_argument(
+        "--reference-shutter", help="of the long exposures, if their file does not say"
+    )
+    evaluate.add_argument(
+        "--record", action="store_true", help="write the scores into the manifests"
+    )
+    return parser
+
+
+def main() -> None:
+    arguments = build_parser().parse_args()
+    if not (find_spec("torch") and find_spec("onnxruntime")):
+        sys.exit("This command needs the train extra, and cpu or gpu; install them.")
+    try:
+        import_module(f"shutterline.models.commands.{arguments.command}").run(arguments)
+    except (ShutterlineError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted; the same command resumes.")

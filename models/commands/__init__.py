@@ -1,0 +1,1 @@
+"""What each `models` command does."""

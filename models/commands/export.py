@@ -1,0 +1,41 @@
+"""`models export`."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+import torch
+from pydantic import TypeAdapter
+
+from shutterline.camera.files.clip import decoding
+from shutterline.export.folder import write_model
+from shutterline.export.graph import to_onnx
+from shutterline.models.training.presets import AnyRecipe
+from shutterline.models.training.recipe import Recipe
+
+CHECKPOINT = "checkpoint.pt"
+HISTORY = "history.json"
+"""The commands that led to a run, in order."""
+
+
+def export_run(run: Path, out: Path) -> Path:
+    """The run's name becomes the model's."""
+    with decoding(run / CHECKPOINT):
+        state = torch.load(run / CHECKPOINT, map_location="cpu")
+        recipe: Recipe = TypeAdapter(AnyRecipe).validate_python(state["recipe"])
+    model = recipe.build()
+    model.load_state_dict(state["model"])
+    training = {
+        "commands": json.loads((run / HISTORY).read_bytes()),
+        "steps_done": state["step"],
+        "recipe": recipe.model_dump(mode="json"),
+    }
+    folder = out / run.resolve().name
+    write_model(
+        folder, model, to_onnx(model, recipe.examples), recipe.role(), recipe.size_rules(), training
+    )
+    return folder
+
+
+def run(arguments: Namespace) -> None:
+    print(f"Exported {export_run(arguments.run, arguments.out)}.")

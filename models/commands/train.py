@@ -1,0 +1,166 @@
+"""`models train`."""
+
+import json
+import re
+import shlex
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from shutterline.camera.errors import InputError, validating
+from shutterline.camera.files.camera_file import camera_from
+from shutterline.export.folder import WEIGHTS, install, record_scores
+from shutterline.models.commands.export import CHECKPOINT, HISTORY, export_run
+from shutterline.models.scoring.denoising import score_on_camera
+from shutterline.models.training.camera import CameraRecipe, own_camera, split_photos
+from shutterline.models.training.distributed import joined, rank
+from shutterline.models.training.look import LookRecipe, open_pairs
+from shutterline.models.training.loop import Trainer
+from shutterline.models.training.presets import CAMERA, LOOK, PRESETS
+from shutterline.models.training.recipe import Recipe, Sources
+from shutterline.server.pipeline.library import SHIPPED
+from shutterline.server.pipeline.runtime import Model
+
+R = TypeVar("R", bound=Recipe)
+OVERRIDES = ("steps", "batch", "crop", "learning_rate", "seed", "objective")
+MIN_GAIN_DB = 0.02
+
+
+def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def command_of(arguments: Namespace, sources: Sources) -> str:
+    """As it could be typed again, with placeholders for this machine's paths."""
+    options = {name: name.upper() for name, path in vars(sources).items() if path} | given(
+        arguments, ("shutters", *OVERRIDES)
+    )
+    if arguments.init:
+        options["init"] = Path(arguments.init).name
+    words = ["models", "train", arguments.recipe]
+    for name, value in options.items():
+        words += [
+            f"--{name.replace('_', '-')}",
+            *map(str, value if isinstance(value, list) else [value]),
+        ]
+    return shlex.join(words)
+
+
+def safe_name(name: str) -> str:
+    """A camera's name, as part of a folder's."""
+    return re.sub(r"\W+", "-", name.lower()).strip("-")[:60] or "camera"
+
+
+class Training:
+    def __init__(self, arguments: Namespace, device: str) -> None:
+        self.arguments, self.device = arguments, device
+        self.sources = Sources(
+            **{field.name: getattr(arguments, field.name) for field in fields(Sources)}
+        )
+
+    def recipe(self, kind: type[R], facts: dict[str, Any]) -> R:
+        with validating("the flags"):
+            return kind.model_validate(facts | given(self.arguments, OVERRIDES))
+
+    def start_from(self, trainer: Trainer, init: str) -> list[str]:
+        """Load the weights, and return the commands that made them."""
+        if init == "scratch":
+            return []
+        folder = Path(init) if Path(init, WEIGHTS).exists() else SHIPPED / init
+        weights, own = torch.load(folder / WEIGHTS, map_location="cpu"), trainer.model.state_dict()
+        if any(
+            name not in own or own[name].shape != value.shape for name, value in weights.items()
+        ):
+            raise InputError(f"The weights of {init} do not fit this recipe's network.")
+        trainer.model.load_state_dict(own | weights)
+        return list(Model(folder, "cpu").manifest.training.get("commands", []))
+
+    def train(self, name: str, recipe: Recipe, init: str = "scratch") -> Path:
+        """The run's folder, once it has had all its steps."""
+        run, batches = Path(self.arguments.runs, name), recipe.batches(self.sources)
+        trainer = Trainer(recipe, run / CHECKPOINT, self.device)
+        run.mkdir(parents=True, exist_ok=True)
+        if trainer.checkpoint.exists():
+            trainer.resume()
+        else:
+            history = [
+                *self.start_from(trainer, self.arguments.init or init),
+                command_of(self.arguments, self.sources),
+            ]
+            if not rank():
+                (run / HISTORY).write_text(json.dumps(history))
+        trainer.run(batches, compiled=self.arguments.compile)
+        return run
+
+    def install(self, run: Path) -> None:
+        if not rank():
+            print(f"Installed {export_run(run, self.arguments.out)}.")
+
+    def preset(self, name: str) -> None:
+        if name not in PRESETS:
+            raise InputError(
+                f"There is no recipe {name!r}; choose from {', '.join(PRESETS)}, camera or look."
+            )
+        self.install(self.train(name, self.recipe(type(PRESETS[name]), dict(PRESETS[name]))))
+
+    def look(self) -> None:
+        name = open_pairs(self.sources.need("pairs"), self.sources.camera)[0].camera.name or ""
+        self.install(
+            self.train(
+                f"{safe_name(name)}-look", self.recipe(LookRecipe, LOOK | {"camera": name}), "isp"
+            )
+        )
+
+    def camera(self) -> None:
+        own = own_camera(self.sources.need("darks"), self.sources.need("camera"))
+        if not self.arguments.shutters:
+            raise InputError("This needs --shutters, such as --shutters 1/1000 1/10000.")
+        name, general = own.camera.name or "", "denoise-mono" if own.mono else "denoise-bayer"
+        height, width = (
+            min(want, have // 16 * 16)
+            for want, have in zip(CAMERA["crop"], own.darks.frames.shape[1:], strict=True)
+        )
+        for shutter_s in [
+            camera_from({"shutter": text}, "--shutters").shutter_s or 0
+            for text in self.arguments.shutters
+        ]:
+            facts = CAMERA | {
+                "camera": name,
+                "shutter_s": shutter_s,
+                "mono": own.mono,
+                "crop": (height, width),
+            }
+            run = self.train(
+                f"{safe_name(name)}-{1e6 * shutter_s:.6g}us".replace("+", ""),
+                self.recipe(CameraRecipe, facts),
+                general,
+            )
+            if rank():
+                continue
+            trial, photos = export_run(run, run), split_photos(self.sources)[1]
+            ours, theirs = (
+                score_on_camera(photos, own, shutter_s, Model(folder, "cpu"))
+                for folder in (trial, SHIPPED / general)
+            )
+            record_scores(trial, {"psnr_db": ours, "general_psnr_db": theirs})
+            wins = ours > theirs + MIN_GAIN_DB
+            if wins:
+                install(trial, self.arguments.out)
+            print(
+                f"{run.name}: {ours:.2f} dB against the general model's {theirs:.2f}; "
+                f"{'installed' if wins else 'not installed'}."
+            )
+
+
+def run(arguments: Namespace) -> None:
+    with joined(arguments.device) as device:
+        training = Training(arguments, device)
+        if arguments.recipe == "camera":
+            training.camera()
+        elif arguments.recipe == "look":
+            training.look()
+        else:
+            training.preset(arguments.recipe)

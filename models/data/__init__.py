@@ -1,0 +1,1 @@
+"""Training pairs, synthesised from photos and simulated sensors."""

@@ -1,0 +1,47 @@
+"""Clean scenes: mostly photos, and also what labs film."""
+
+import numpy as np
+from numpy.random import Generator
+
+from shutterline.camera.arrays import Floats
+from shutterline.models.data.chance import log_uniform
+from shutterline.models.data.photos import Photos, linearise
+
+
+def spots(rng: Generator, height: int, width: int, count: int, radius_px: float) -> Floats:
+    """(height, width) Gaussian spots with peaks of up to 1, at sub-pixel positions."""
+
+    def profiles(length: int) -> Floats:
+        distance = np.arange(length) - rng.uniform(0, length, (count, 1))
+        # The cap keeps far tails out of the denormal range, where arithmetic crawls.
+        profile: Floats = np.exp(-np.minimum(0.5 * (distance / radius_px) ** 2, 30)).astype(
+            np.float32
+        )
+        return profile
+
+    peaks = rng.uniform(0.2, 1, count).astype(np.float32)
+    return (profiles(height).T * peaks) @ profiles(width)
+
+
+def flat_field(rng: Generator, height: int, width: int) -> Floats:
+    """(height, width, 3): black, or an even or gently shaded light."""
+    level = 0.0 if rng.random() < 0.35 else log_uniform(rng, 0.01, 1)
+    tilt = rng.normal(0, 0.1, 2) * rng.integers(2)
+    shade = 1 + tilt[0] * np.linspace(-1, 1, height)[:, None] + tilt[1] * np.linspace(-1, 1, width)
+    field: Floats = (level * shade[..., None] * rng.uniform(0.6, 1, 3)).astype(np.float32)
+    return field
+
+
+def random_scene(photos: Photos, rng: Generator, height: int, width: int) -> Floats:
+    """(height, width, 3) linear sRGB, where 1 is white at the reference exposure."""
+    if flat := rng.random() < 0.08:
+        scene = flat_field(rng, height, width)
+    else:
+        scene = linearise(photos.crop(rng, height, width), rng)
+    if rng.random() < (0.5 if flat else 0.06):
+        # From a few sparks to the dense seeding of particle and speckle images.
+        count = 1 + int(height * width * log_uniform(rng, 1e-4, 0.05 if flat else 0.004))
+        light = spots(rng, height, width, count, log_uniform(rng, 0.55, 2.5))
+        tint = rng.uniform(0.4, 1, 3).astype(np.float32)
+        scene = scene + light[..., None] * (tint * log_uniform(rng, 0.3, 6))
+    return scene

@@ -1,0 +1,1 @@
+"""Networks, and the differentiable steps that are exported with them."""

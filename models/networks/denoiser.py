@@ -1,0 +1,44 @@
+"""The steps around NAFNet that let one network serve any sensor at any exposure."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from shutterline.models.networks.nafnet import NafNet, NafNetSize
+
+CONTRAST = 1 / 8
+"""Features are in units of the noise, or of this share of the brightness where that is larger."""
+
+
+class Denoiser(nn.Module):
+    """Blends each pixel with its neighbours' mean, and corrects the blend in units of the noise.
+
+    The correction is bounded by the noise, so a clean frame passes through almost untouched.
+    The mean leaves the pixel itself out, so a hot pixel can vanish without a trace.
+    """
+
+    ring: Tensor
+
+    def __init__(self, size: NafNetSize) -> None:
+        super().__init__()
+        self.network = NafNet(size, inputs=16, outputs=8)
+        ring = torch.tensor([[1.0, 2, 1], [2, 0, 2], [1, 2, 1]]) / 12
+        self.register_buffer("ring", ring.expand(4, 1, 3, 3).clone(), persistent=False)
+
+    def forward(self, signal: Tensor, clipped: Tensor, noise: Tensor) -> Tensor:
+        """Denoise `signal`, (N, 1, H, W) in DN above black, mono or RGGB.
+
+        `clipped` is -1 where the sensor read zero, 1 where it saturated, and 0 elsewhere.
+        `noise` is (N, 2): the read noise in DN, and the system gain in DN per electron.
+        """
+        planes, clipped = (functional.pixel_unshuffle(x, 2) for x in (signal, clipped.float()))
+        read_dn, shot_dn = noise[:, :1, None, None], noise[:, 1:, None, None]
+        padded = functional.pad(planes, (1, 1, 1, 1), mode="reflect")
+        mean = functional.conv2d(padded, self.ring, groups=4)
+        detail = planes - mean
+        variance = read_dn * read_dn + shot_dn * mean.relu()
+        sigma = variance.sqrt()
+        unit = (variance + CONTRAST**2 * (mean * mean + detail * detail)).sqrt()
+        features = torch.cat([detail / unit, mean / (2 * unit), sigma / unit, clipped], 1)
+        keep, correction = self.network(features).chunk(2, 1)
+        return functional.pixel_shuffle(mean + keep.sigmoid() * detail + sigma * correction, 2)

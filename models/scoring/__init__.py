@@ -1,0 +1,1 @@
+"""Scores models, always through the serving pipeline."""

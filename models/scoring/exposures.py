@@ -1,0 +1,58 @@
+"""A user's own short exposures against long ones of the same still scenes."""
+
+import numpy as np
+
+from shutterline.camera.arrays import Array
+from shutterline.camera.errors import InputError
+from shutterline.camera.files.clip import Clip
+from shutterline.camera.files.dark_map import read_dark_map
+from shutterline.camera.sampling import samples_of
+from shutterline.camera.settings import Settings
+from shutterline.camera.survey import Survey
+from shutterline.models.scoring.measures import psnr, ssim
+from shutterline.server.pipeline.develop import develop
+from shutterline.server.pipeline.processor import Processor
+from shutterline.server.pipeline.runtime import Model
+from shutterline.server.pipeline.selection import Selection
+
+
+def score_exposures(short: Clip, long: Clip, models: list[Model]) -> dict[str, float]:
+    """Frames pair up in order, or one long frame serves for all."""
+    if len(long) not in (1, len(short)) or long.camera.layout.shape != short.camera.layout.shape:
+        raise InputError(
+            "The long exposures must be one frame or one for each short one, and of the same size."
+        )
+    short.camera.require("shutter_s", "reference_shutter_s", "black_level_dn")
+    settings = Settings(camera=short.camera, dark_map=read_dark_map(short.camera))
+    settings.check()
+    survey = Survey(settings)
+    for frame in samples_of(short, range(len(short)), settings):
+        survey.add(frame)
+    settings = survey.resolve()
+    selection = Selection(models, settings)
+    processor, scores = Processor(settings, selection), []
+    for at in range(len(short)):
+        frame = short.read(at)
+        isp = selection.for_shutter("isp", None)[0] if "isp" in selection.by_task else None
+        readings, clean, _ = processor.clean(frame)
+        gain, truth = settings.gain_of(frame.stamp), settings.signal(long.pixels(at % len(long)))
+
+        def views(light: Array, isp: Model | None = isp) -> dict[str, Array]:
+            return {
+                "raw": light[None] / settings.camera.span_dn,
+                "rgb": develop(light, 1, settings, isp)[None] / 255,
+            }
+
+        wanted, rivals = (
+            views(truth),
+            {"": views(clean * gain), "plain_gain_": views(settings.signal(readings) * gain)},
+        )
+        scores.append(
+            {
+                f"{rival}{view}_{name}": measure(found[view], wanted[view])
+                for rival, found in rivals.items()
+                for view in wanted
+                for name, measure in (("psnr_db", psnr), ("ssim", ssim))
+            }
+        )
+    return {key: float(np.mean([row[key] for row in scores])) for key in scores[0]}

@@ -1,0 +1,90 @@
+"""The training loop. A batch depends only on the seed and the step, so resuming changes nothing."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from tqdm import trange
+
+from shutterline.camera.errors import InputError
+from shutterline.camera.files.output import staging
+from shutterline.models.training.distributed import average_gradients, rank
+from shutterline.models.training.muon import Muon, is_matrix
+from shutterline.models.training.recipe import Batches, Recipe
+
+SAVE_EVERY_S = 30
+WARM_UP_STEPS = 100
+
+
+class Trainer:
+    def __init__(self, recipe: Recipe, checkpoint: Path, device: str) -> None:
+        torch.manual_seed(recipe.seed)
+        self.recipe, self.checkpoint, self.device, self.step = recipe, checkpoint, device, 0
+        self.model = recipe.build().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        parameters = list(self.model.parameters())
+        others = [parameter for parameter in parameters if not is_matrix(parameter)]
+        self.optimisers = [
+            Muon(filter(is_matrix, parameters)),
+            torch.optim.AdamW([{"params": others}], betas=(0.9, 0.98), weight_decay=0, fused=True),
+        ]
+
+    def resume(self) -> None:
+        state = torch.load(self.checkpoint, map_location=self.device)
+        if state["recipe"] != self.recipe.model_dump():
+            raise InputError(
+                f"{self.checkpoint} was trained with other settings; repeat them, or choose other "
+                "--runs."
+            )
+        self.step = state["step"]
+        self.model.load_state_dict(state["model"])
+        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+
+    def save(self) -> None:
+        if rank():
+            return
+        state: dict[str, Any] = {
+            "recipe": self.recipe.model_dump(),
+            "step": self.step,
+            "model": self.model.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+        }
+        with staging(self.checkpoint) as folder:
+            torch.save(state, folder / self.checkpoint.name)
+
+    def advance(self, model: nn.Module, batches: Batches) -> float:
+        """Take one step, and return its loss."""
+        recipe = self.recipe
+        batch = batches(np.random.default_rng([recipe.seed, self.step, rank()]), self.step)
+        loss = recipe.loss(model, *(torch.from_numpy(array).to(self.device) for array in batch))
+        self.model.zero_grad()
+        loss.backward()
+        average_gradients(self.model)
+        nn.utils.clip_grad_norm_(self.model.parameters(), 5.0, error_if_nonfinite=True)
+        share = min((self.step + 1) / WARM_UP_STEPS, 1 - self.step / recipe.steps)
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = share * recipe.learning_rate
+            optimiser.step()
+        self.step += 1
+        return loss.item()
+
+    def run(self, batches: Batches, *, compiled: bool = False) -> None:
+        torch.set_flush_denormal(True)
+        model: Any = torch.compile(self.model) if compiled else self.model
+        saved, losses = time.monotonic(), []
+        steps = self.recipe.steps
+        for _ in (
+            bar := trange(
+                self.step, steps, initial=self.step, total=steps, mininterval=1, disable=rank() > 0
+            )
+        ):
+            losses.append(self.advance(model, batches))
+            if time.monotonic() - saved > SAVE_EVERY_S:
+                self.save()
+                bar.set_postfix_str(f"loss {np.mean(losses):.2f} dB")
+                saved, losses = time.monotonic(), []
+        self.save()

@@ -1,0 +1,76 @@
+"""The recipes that `models train` knows by name."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from shutterline.models.networks.mini_isp import MiniIspSize
+from shutterline.models.networks.nafnet import NafNetSize
+from shutterline.models.networks.restorer import RestorerSize
+from shutterline.models.training.camera import CameraRecipe
+from shutterline.models.training.denoising import DenoiserRecipe
+from shutterline.models.training.developing import MiniIspRecipe
+from shutterline.models.training.look import LookRecipe
+from shutterline.models.training.restoring import RestorerRecipe
+
+AnyRecipe = Annotated[
+    DenoiserRecipe | MiniIspRecipe | RestorerRecipe | CameraRecipe | LookRecipe,
+    Field(discriminator="task"),
+]
+
+QUALITY = NafNetSize(widths=(32, 64, 96), encoder=(1, 1), middle=3, decoder=(1, 1), stride=2)
+PAPER_NAFNET = NafNetSize(
+    widths=(16, 32, 64, 128), encoder=(1, 1, 1), middle=1, decoder=(1, 1, 1), stride=1
+)
+RESTORER = RestorerSize(fine=16, width=32)
+ISP = MiniIspSize(layers=5, width=16)
+PAPER_ISP = MiniIspSize(layers=5, width=128)
+
+PRESETS: dict[str, AnyRecipe] = {
+    "denoise-bayer": DenoiserRecipe(
+        size=QUALITY, mono=False, steps=32_000, batch=8, crop=(96, 96), learning_rate=3e-3
+    ),
+    "denoise-mono": DenoiserRecipe(
+        size=QUALITY, mono=True, steps=16_000, batch=8, crop=(96, 96), learning_rate=2e-3, seed=1
+    ),
+    "isp": MiniIspRecipe(size=ISP, steps=20_000, batch=8, crop=(64, 64), learning_rate=5e-3),
+    "restore-high": RestorerRecipe(
+        size=RESTORER,
+        ratio_range=(6, 128),
+        steps=16_000,
+        batch=6,
+        crop=(64, 64),
+        learning_rate=3e-3,
+    ),
+    "restore-low": RestorerRecipe(
+        size=RESTORER,
+        ratio_range=(0, 6),
+        steps=5_000,
+        batch=6,
+        crop=(64, 64),
+        learning_rate=1.5e-3,
+        seed=1,
+    ),
+    "paper-nafnet": DenoiserRecipe(
+        size=PAPER_NAFNET, mono=False, steps=300_000, batch=1, crop=(640, 640), learning_rate=2e-4
+    ),
+    "paper-isp": MiniIspRecipe(
+        size=PAPER_ISP, steps=240_000, batch=8, crop=(64, 64), learning_rate=1e-3
+    ),
+}
+
+# These two lack only what the user's camera decides.
+CAMERA: dict[str, Any] = {
+    "size": QUALITY,
+    "steps": 1500,
+    "batch": 4,
+    "crop": (128, 128),
+    "learning_rate": 1e-3,
+}
+LOOK: dict[str, Any] = {
+    "size": ISP,
+    "steps": 2500,
+    "batch": 12,
+    "crop": (48, 48),
+    "learning_rate": 3e-3,
+}
