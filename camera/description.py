@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from shutterline.camera.arrays import Floats
 from shutterline.camera.errors import InputError, UndescribedError
 from shutterline.camera.layout import MAX_SIDE, MIN_SIDE, Layout, channels_of
-from shutterline.camera.mosaic import BAYER, Pattern, shifted
+from shutterline.camera.mosaic import Pattern, shifted
 from shutterline.camera.packing import Packing
 from shutterline.camera.units import parse_seconds
 
@@ -23,7 +23,8 @@ def key_of(field: str) -> str:
 def any_case(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    return value.strip().upper() if value.strip().upper() in BAYER else value.strip().lower()
+    text = value.strip()
+    return text.upper() if re.fullmatch("[RGB]{4}", text.upper()) else text.lower()
 
 
 def numbers(value: Any) -> Any:

@@ -13,6 +13,8 @@ DAYLIGHT = np.array([1.7, 1.0, 1.6])
 """A typical sensor's white balance, for scenes that hold no evidence of their light."""
 BALANCE_RANGE = (0.85, 3.2)
 """Red and blue gains that real light needs, from tungsten to shade."""
+GREY_SPREAD = 0.15
+"""How far, as a share, the colour of a grey surface may lie from the light's."""
 BLOCK = 8
 
 
@@ -24,6 +26,11 @@ class Light:
     """(blocks, colours) means, in which noise has mostly averaged out."""
     peak: Floats
     """(colours,) level that one pixel in 2,000 passes, so that particles count too."""
+
+    @property
+    def floor_dn(self) -> float:
+        """The level of the frame's darkest part."""
+        return float(np.quantile(self.blocks, 0.005))
 
     @classmethod
     def measure(cls, planes: list[Floats]) -> "Light":
@@ -45,13 +52,18 @@ def block_noise_dn(noise: NoiseModel) -> float:
 
 
 def automatic_balance(lights: list[Light], noise: NoiseModel, span_dn: float) -> Array:
-    """(3,) gains that make the scene grey on average, unless no real light would need them."""
+    """(3,) gains that make the scene's greys grey, unless no real light would need them."""
     blocks = np.concatenate([light.blocks for light in lights])
     lit = blocks[(blocks.mean(1) > 4 * block_noise_dn(noise)) & (blocks.max(1) < 0.9 * span_dn)]
     if not len(lit):
         return DAYLIGHT
-    mean = np.maximum(lit.mean(0, dtype=np.float64), 1e-6)
-    gains = mean[1] / mean
+    # Start from the scene's mean colour, then settle on the greys that lie nearest to it.
+    lit, weights = np.maximum(lit, 1e-3), np.ones(len(lit))
+    chroma = np.log(lit / lit[:, 1:2])
+    for _ in range(12):
+        mean = weights @ lit
+        gains = mean[1] / mean
+        weights = np.exp(-((chroma + np.log(gains)) ** 2).sum(1) / (2 * GREY_SPREAD**2)) + 1e-3
     # Beyond that range the colour is the scene's own, a flame or a laser, and must stay.
     excess = np.abs(np.log(gains / gains.clip(*BALANCE_RANGE))).sum()
     trust = max(0, 1 - excess / 0.2)
@@ -71,8 +83,3 @@ def automatic_gain(lights: list[Light], noise: NoiseModel, span_dn: float, balan
     return (
         float(np.clip(PEAK_TARGET * span_dn / peak_dn, 1, MAX_AUTOMATIC_GAIN)) if peak_dn else 1.0
     )
-
-
-def floor_dn(lights: list[Light]) -> float:
-    """The level of the darkest part of the frames."""
-    return min(float(np.quantile(light.blocks, 0.005)) for light in lights)

@@ -31,11 +31,11 @@ CHUNK = 1 << 14
 
 
 def bit_position(packing: str, bits: int, group: int, pixel: int, bit: int) -> int:
-    """Where a pixel's bit lies in its group of pixels, read as one little-endian number."""
+    """Where a pixel's bit lies in its group of pixels, read as one word."""
     low = bits - 8
     match packing:
         case "msb-first":
-            return (pixel * bits + bits - 1 - bit) ^ 7
+            return 16 * group - (pixel + 1) * bits + bit
         case "mipi":
             return 8 * pixel + bit - low if bit >= low else 8 * group + pixel * low + bit
         case "gige":
@@ -49,6 +49,8 @@ def bit_position(packing: str, bits: int, group: int, pixel: int, bit: int) -> i
 class Group:
     pixels: int
     size_bytes: int
+    word: str
+    """The numpy type that a group is read as, which reaches a little past its end."""
     masks: dict[int, int]
     """For each distance that bits move to the left when unpacked, the unpacked bits that do."""
 
@@ -56,13 +58,14 @@ class Group:
 @cache
 def group_of(packing: str, bits: int) -> Group:
     if packing in WORDS:
-        return Group(1, np.dtype(WORDS[packing]).itemsize, {})
+        return Group(1, np.dtype(WORDS[packing]).itemsize, WORDS[packing], {})
     pixels = 2 if bits % 4 == 0 or packing == "gige" else 4
     masks: dict[int, int] = defaultdict(int)
     for pixel, bit in np.ndindex(pixels, bits):
         target = 16 * pixel + bit
         masks[target - bit_position(packing, bits, pixels, pixel, bit)] |= 1 << target
-    return Group(pixels, -(-pixels * bits // 8), masks)
+    order = ">" if packing == "msb-first" else "<"
+    return Group(pixels, -(-pixels * bits // 8), f"{order}u{2 * pixels}", masks)
 
 
 def packed_size(pixels: int, packing: str, bits: int) -> int:
@@ -85,14 +88,13 @@ def unpack(lines: Array, count: int, packing: str, bits: int) -> Array:
         return words >> (16 - bits) if packing.endswith("-msb") else words
     group = group_of(packing, bits)
     groups, word = -(-count // group.pixels), np.dtype(f"<u{2 * group.pixels}")
-    # Each group is read as a whole word, which reaches a little past the last one.
     stored = np.zeros(len(lines) * groups * group.size_bytes + word.itemsize, np.uint8)
     size = packed_size(count, packing, bits)
     stored[: -word.itemsize].reshape(len(lines), -1)[:, :size] = lines[:, :size]
-    words = np.ndarray(len(lines) * groups, word, stored, strides=(group.size_bytes,))
+    words = np.ndarray(len(lines) * groups, group.word, stored, strides=(group.size_bytes,))
     pixels = np.zeros(len(words), word)
     for start in range(0, len(words), CHUNK):
-        chunk = words[start : start + CHUNK].copy()
+        chunk = words[start : start + CHUNK].astype(word)
         for left, mask in group.masks.items():
             pixels[start : start + CHUNK] |= shifted(chunk, left) & mask
     return pixels.view("<u2").reshape(len(lines), -1)[:, :count]
@@ -109,5 +111,5 @@ def pack(pixels: Array, packing: str, bits: int) -> Array:
     stored = np.zeros_like(words)
     for left, mask in group.masks.items():
         stored |= shifted(words & mask, -left)
-    groups = stored[..., None].view(np.uint8)[..., : group.size_bytes]
+    groups = stored.astype(group.word)[..., None].view(np.uint8)[..., : group.size_bytes]
     return groups.reshape(lines, -1)[:, : packed_size(count, packing, bits)]

@@ -56,7 +56,13 @@ def check_description(data: bytes, layout: Layout) -> None:
     # Some cameras fill the spare low bits of a word, so only a better fit proves the packing wrong.
     suspect = not unused_bits_are_zero(data, layout)
     # A test chart with a few exact levels can be read in many ways.
-    if suspect or len(np.unique(readings[rows])) > 4:
+    # So can 8-bit data that was scaled up to fill the range exactly, as camera emulators do.
+    scaled = (
+        layout.bits < 16
+        and readings.max() == (1 << layout.bits) - (1 << 16 - layout.bits)
+        and not (readings % (1 << 16 - layout.bits)).any()
+    )
+    if suspect or (len(np.unique(readings[rows])) > 4 and not scaled):
         fits = {
             twin.packing: roughness(twin.unpack(data)[rows])
             for twin in twins(layout)

@@ -13,6 +13,8 @@ import numpy as np
 from shutterline.camera.arrays import Array, Floats
 
 SEGMENTS = 32
+MAX_ENERGY = 4
+"""Times the variance that streaks have at a scale."""
 DISTRUST = (1, 1.25, 1.5, 3, 6, 12)
 """How much scene detail counts against a segment at each scale, finest first. Coarse detail is
 shared by neighbouring segments, so it does not average out as noise does."""
@@ -27,6 +29,13 @@ def neighbours(x: Floats, distance: int) -> Floats:
     """The sum of the values `distance` before and after, along axis 1, mirrored at the ends."""
     padded = x.take(mirrored(x.shape[1], distance), axis=1)
     return padded[:, : -2 * distance] + padded[:, 2 * distance :]
+
+
+def local_energy(x: Floats, distance: int) -> Floats:
+    energy = x * x
+    for reach in (distance, 2 * distance):
+        energy = (energy + neighbours(energy, reach)) / 3
+    return energy
 
 
 def segment_means(frames: Floats) -> tuple[Floats, int]:
@@ -57,14 +66,14 @@ def row_offsets(
         prior = share * streak_dn**2 + 1e-12
         estimate = np.zeros_like(offsets)
         for _ in range(3):
-            variance = (band - estimate) ** 2
-            for reach in (distance, 2 * distance):
-                variance = (variance + neighbours(variance, reach)) / 3
+            variance = local_energy(band - estimate, distance)
             weight = usable / (floor + distrust * np.maximum(variance - floor, 0))
             estimate = (weight * band).sum(2, keepdims=True) / (
                 weight.sum(2, keepdims=True) + 1 / prior
             )
-        offsets += estimate.clip(-3 * prior**0.5, 3 * prior**0.5)
+        # Lines that agree on far more than any streak could be are the scene's own.
+        plausible = np.minimum(MAX_ENERGY * prior / (local_energy(estimate, distance) + 1e-12), 1)
+        offsets += estimate * plausible**2
     return offsets
 
 

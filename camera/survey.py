@@ -1,15 +1,18 @@
 """Resolves whatever the settings leave automatic, once, from sample frames."""
 
+import math
+
 import numpy as np
 
 from shutterline.camera.arrays import Floats
 from shutterline.camera.description import NoiseModel
 from shutterline.camera.errors import InputError
-from shutterline.camera.exposure import Light, automatic_balance, automatic_gain, floor_dn
+from shutterline.camera.exposure import Light, automatic_balance, automatic_gain
 from shutterline.camera.frames import Frame, Stamp
 from shutterline.camera.mosaic import period, planes
 from shutterline.camera.noise import fit_noise, measure_blocks
 from shutterline.camera.plausibility import check_description
+from shutterline.camera.ramp import row_exposures
 from shutterline.camera.settings import Settings
 from shutterline.camera.streaks import streak_strength
 
@@ -25,6 +28,9 @@ class Survey:
         self.settings = settings
         self.stamps: list[Stamp] = []
         self.lights: list[Light] = []
+        self.floor_dn = math.inf
+        self.exposure = math.inf
+        """In units of the shutter: the shortest that a ramp's light was measured at."""
         self.blocks: list[Floats] = []
         self.streaks: list[tuple[float, float]] = []
 
@@ -37,13 +43,26 @@ class Survey:
         signal = self.settings.signal(camera.layout.unpack(frame.data))
         colours = planes(signal, pattern)
         self.stamps.append(frame.stamp)
-        self.lights.append(Light.measure(colours))
+        light = Light.measure(colours)
+        self.floor_dn = min(self.floor_dn, light.floor_dn)
+        if self.settings.task == "restore" and self.settings.needs_gain and pattern != "rgb":
+            light = self.without_ramp(signal, frame.stamp)
+        self.lights.append(light)
         if self.settings.needs_noise:
             self.blocks += [measure_blocks(plane, camera.span_dn) for plane in colours]
             grey = signal if signal.ndim == 2 else colours[1]
             self.streaks.append(
                 (streak_strength(grey, period(pattern)), streak_strength(grey.T, period(pattern)))
             )
+
+    def without_ramp(self, signal: Floats, stamp: Stamp) -> Light:
+        """The earliest rows are mostly noise, so none is made brighter than it was read."""
+        exposures = row_exposures(self.settings, stamp)[:, None]
+        common = max(float(exposures.min()), float(exposures.max()) / 8)
+        self.exposure = min(self.exposure, common)
+        return Light.measure(
+            planes(signal * (common / exposures).clip(max=1), self.settings.camera.pattern or "")
+        )
 
     def noise(self) -> NoiseModel:
         camera = self.settings.camera
@@ -68,6 +87,7 @@ class Survey:
             if settings.output == "rgb" and camera.pattern != "rgb":
                 balance = np.array(camera.white_balance if settings.colour else 1)
                 gain = automatic_gain(self.lights, noise, camera.span_dn, balance)
+                gain *= self.exposure if settings.task == "restore" else 1
             settings = settings.updated(gain=gain)
         if camera.black_level_dn is None:
             self.check_floor(max(map(settings.gain_of, self.stamps)))
@@ -75,7 +95,7 @@ class Survey:
         return settings.updated(camera=camera)
 
     def check_floor(self, gain: float) -> None:
-        camera, floor = self.settings.camera, floor_dn(self.lights)
+        camera, floor = self.settings.camera, self.floor_dn
         if camera.pattern != "rgb" and gain > 2 and floor * gain > GREY * camera.span_dn:
             raise InputError(
                 f"The black level is unknown and the frames never go below {floor:.0f} DN, which a "

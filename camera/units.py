@@ -11,7 +11,7 @@ PREFIXES = {"": 1, "m": 10**3, "u": 10**6, "μ": 10**6, "n": 10**9}
 def parse_seconds(text: str) -> float:
     """1/10000, 1/10k, 100us, 100 µs, 0.1ms and 0.0001s all give exactly the same float."""
     typed = "".join(text.casefold().split())
-    match = TIME.fullmatch(re.sub(r"(?<=\d),(?=000\b)", "", typed))
+    match = TIME.fullmatch(re.sub(r"(/\d+),(?=000)", r"\1", typed))
     if not match or Fraction(match[2] or 1) == 0:
         raise ValueError("write a time like 1/10000, 1/10k, 100us, 0.1ms or 0.0001s")
     count, divisor, thousand, prefix, unit = match.groups("")

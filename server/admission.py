@@ -9,6 +9,7 @@ from shutterline.camera.errors import CapacityError
 from shutterline.camera.mosaic import period
 from shutterline.camera.settings import Settings
 from shutterline.server.metrics import MEMORY_BYTES, STREAMS
+from shutterline.server.pipeline.cores import CORES
 
 WINDOWS_IN_FLIGHT = 2
 """One is computed while the one before it is sent."""
@@ -32,7 +33,7 @@ class Need(NamedTuple):
             + WINDOWS_IN_FLIGHT * window.block * result_bytes
             + 4 * pixels
         )
-        working = 20 * pixels + 200 * min(pixels, 4_000_000)
+        working = 20 * pixels + 200 * min(pixels, CORES * 3_000_000)
         if settings.task == "restore":
             held += 20 * samples
             working += (

@@ -1,11 +1,13 @@
 """The service's calls: convert, delegate, convert back."""
 
+import asyncio
 import logging
 import math
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar
 
+import grpc
 from google.protobuf.message import DecodeError
 
 from shutterline.camera.errors import (
@@ -53,8 +55,10 @@ async def with_status(call: Awaitable[T], context: Any) -> T:
         if not context.done():
             log.exception("A call failed.")
         status, message = status_of(ServerError()), "The server failed; its log has the cause."
-    await context.abort(status, message)
-    raise AssertionError("abort() returned")
+    # This fails if the caller has left meanwhile, and then there is no one to tell.
+    with suppress(grpc.aio.InternalError):
+        await context.abort(status, message)
+    raise asyncio.CancelledError
 
 
 class Servicer:

@@ -80,7 +80,6 @@ class Session:
         if frame.sample:
             if not self.survey:
                 raise InputError("Sample frames must come before all others.")
-            check_frame(frame, self.settings)
             await self.in_turn(partial(self.survey.add, frame))
             return
         try:

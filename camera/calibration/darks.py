@@ -122,7 +122,9 @@ def measure_darks(
         step, step
     )
     pattern = mean - cell[np.ix_(np.arange(height) % step, np.arange(width) % step)]
-    check_darkness(pattern, np.array(levels), typical**0.5, keep_shading=keep_shading)
+    check_darkness(
+        pattern, np.array(levels), root(typical - np.var(levels, ddof=1)), keep_shading=keep_shading
+    )
     by_column = pattern - np.median(pattern, 0)
     pixels = by_column - np.median(by_column, 1, keepdims=True)
     hot = np.abs(pixels) > OUTLIER * max(spread_of(pixels), typical**0.5, 0.5)

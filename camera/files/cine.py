@@ -54,7 +54,10 @@ class Setup:
         if (matrix := np.reshape(self.values(7252, "9f"), (3, 3))).any():
             # Newer cameras keep the balance in the matrix.
             balance, matrix = balance_and_matrix(matrix * balance)
-            return {"white_balance": balance, "colour_matrix": matrix}
+            # A round colour temperature is a preset: it says nothing of this scene's light.
+            kelvin = self.value(7288, "f")
+            preset = kelvin and kelvin % 100 == 0
+            return {"white_balance": None if preset else balance, "colour_matrix": matrix}
         return {"white_balance": balance} if (balance != 1).any() else {}
 
 

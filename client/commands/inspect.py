@@ -9,7 +9,6 @@ import numpy as np
 
 from shutterline.camera.description import Camera, key_of
 from shutterline.camera.errors import InputError, UndescribedError
-from shutterline.camera.exposure import floor_dn
 from shutterline.camera.files.camera_file import format_camera
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.guessing import propose
@@ -53,7 +52,7 @@ def measure(clip: Clip) -> dict[str, Any]:
         "saturated_share": saturated.mean(),
     }
     if survey.stamps:
-        facts["floor_dn"] = floor_dn(survey.lights) + float(np.mean(camera.black_level_dn or 0))
+        facts["floor_dn"] = survey.floor_dn + float(np.mean(camera.black_level_dn or 0))
         facts |= {f"noise_{key}": value for key, value in survey.noise()}
     return {"measured": facts, "problem": problem or None}
 

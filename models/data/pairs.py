@@ -73,6 +73,8 @@ class Pairs:
         scene = sample(random_scene(self.photos, rng, height, width), rng, mono=self.mono)
         light_dn = scene * np.float32(sensor.span_dn / ratio * log_uniform(rng, 0.7, 1.6))
         readings = sensor.expose(light_dn, rng, bias_dn)
+        if rng.random() < 0.004:  # a camera sends zeros for a frame that it lost
+            readings, light_dn = 0 * readings, 0 * light_dn - np.float32(sensor.black_dn)
         # A black level that is slightly off must come through, or dark areas would be biased.
         black_error_dn = rng.normal(0, 0.3 * sensor.read_dn) * (
             sensor.black_dn > 3 * sensor.read_dn

@@ -54,7 +54,7 @@ class Sensor:
         reading += rng.normal(0, self.column_dn, width)
         hot = rng.integers(reading.size, size=rng.poisson(self.hot_share * reading.size))
         reading.flat[hot] += np.exp(
-            rng.uniform(np.log(4 * self.read_dn), np.log(2 * self.white_dn), hot.size)
+            rng.uniform(np.log(2 + 4 * self.read_dn), np.log(2 * self.white_dn), hot.size)
         )
         return reading.round().clip(0, self.white_dn)
 
@@ -62,6 +62,8 @@ class Sensor:
 def random_sensor(rng: Generator) -> Sensor:
     """From a quiet scientific camera to a noisy high-speed one, 8 to 16 bits."""
     bits = int(rng.choice([8, 10, 12, 14, 16], p=[0.08, 0.12, 0.6, 0.1, 0.1]))
+    if rng.random() < 0.025:  # test patterns have no noise but their rounding
+        return Sensor(bits, rng.uniform(0, 0.06) * 2**bits, 1e-3, 0.01, hot_share=2e-4)
     read_dn = max(0.35, log_uniform(rng, 1.5, 30) * 2.0 ** (bits - 12))
     # Some cameras subtract black themselves, and so clip half of the noise at zero.
     headroom = rng.choice([0, rng.uniform(0, 2), rng.uniform(5, 20)], p=[0.1, 0.06, 0.84])

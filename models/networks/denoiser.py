@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shutterline.models.networks.nafnet import NafNet, NafNetSize
+from shutterline.models.networks.shuffle import to_pixels, to_planes
 
 CONTRAST = 1 / 8
 """Features are in units of the noise, or of this share of the brightness where that is larger."""
@@ -31,7 +32,7 @@ class Denoiser(nn.Module):
         `clipped` is -1 where the sensor read zero, 1 where it saturated, and 0 elsewhere.
         `noise` is (N, 2): the read noise in DN, and the system gain in DN per electron.
         """
-        planes, clipped = (functional.pixel_unshuffle(x, 2) for x in (signal, clipped.float()))
+        planes, clipped = to_planes(signal), to_planes(clipped.float())
         read_dn, shot_dn = noise[:, :1, None, None], noise[:, 1:, None, None]
         padded = functional.pad(planes, (1, 1, 1, 1), mode="reflect")
         mean = functional.conv2d(padded, self.ring, groups=4)
@@ -41,4 +42,5 @@ class Denoiser(nn.Module):
         unit = (variance + CONTRAST**2 * (mean * mean + detail * detail)).sqrt()
         features = torch.cat([detail / unit, mean / (2 * unit), sigma / unit, clipped], 1)
         keep, correction = self.network(features).chunk(2, 1)
-        return functional.pixel_shuffle(mean + keep.sigmoid() * detail + sigma * correction, 2)
+        keep = (1.04 * keep.sigmoid() - 0.02).clamp(0, 1)  # stretched, to reach 0 and 1 exactly
+        return to_pixels(mean + keep * detail + sigma * correction)

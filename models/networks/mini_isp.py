@@ -5,6 +5,8 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shutterline.models.networks.shuffle import to_planes
+
 COLOURS = [0, 1, 1, 2]
 """Of the four planes of an RGGB mosaic."""
 
@@ -64,12 +66,16 @@ class MiniIsp(nn.Module):
         Samples are scaled by the (N, 3) `balance`, then held under the (N,) `ceiling`, so that
         saturated areas stay white. The (N, 3, 3) `matrix` is applied last.
         """
-        planes = functional.pixel_unshuffle(mosaic, 2) * balance[:, COLOURS, None, None]
+        planes = to_planes(mosaic) * balance[:, COLOURS, None, None]
         planes = torch.minimum(planes, ceiling[:, None, None, None])
         planes = functional.pad(planes, (1, 1, 1, 1), mode="replicate")
         cells = functional.conv2d(planes, self.bilinear + self.blind_to_even_colour(self.linear))
         cells = cells + self.rest(functional.conv2d(planes, self.blind_to_even_colour(self.first)))
         count, _, height, width = cells.shape
-        pixels = cells.permute(0, 2, 3, 1).reshape(count, -1, 3) @ matrix.mT
+        # One 12×12 product for each cell is far quicker than four of 3×3.
+        by_cell = (
+            torch.eye(4, device=cells.device)[:, None, :, None] * matrix.mT[:, None, :, None]
+        ).reshape(-1, 12, 12)
+        pixels = cells.flatten(2).mT @ by_cell
         rows: Tensor = pixels.reshape(count, height, width, 2, 6).transpose(2, 3)
         return rows.reshape(count, 2 * height, 2 * width, 3)

@@ -1,11 +1,14 @@
 """NAFNet (Chen et al., "Simple Baselines for Image Restoration", 2022), laid out for CPUs."""
 
 from itertools import pairwise
+from typing import Literal
 
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
+
+from shutterline.models.networks.shuffle import to_pixels
 
 
 class NafNetSize(BaseModel, frozen=True):
@@ -15,8 +18,8 @@ class NafNetSize(BaseModel, frozen=True):
     encoder: tuple[int, ...]
     middle: int
     decoder: tuple[int, ...]
-    stride: int
-    """How much coarser than the input the finest level is: 1 or 2."""
+    stride: Literal[1, 2]
+    """How much coarser than the input the finest level is."""
 
     @property
     def alignment(self) -> int:
@@ -102,6 +105,6 @@ class NafNet(nn.Module):
             x = down(skips[-1])
         x = self.middle(x)
         for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
-            x = decoder(functional.pixel_shuffle(up(x), 2) + skips.pop())
+            x = decoder(to_pixels(up(x)) + skips.pop())
         x = self.head(x)
-        return functional.pixel_shuffle(x, self.stride) if self.stride > 1 else x
+        return to_pixels(x) if self.stride > 1 else x

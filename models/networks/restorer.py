@@ -32,6 +32,13 @@ def resized(x: Tensor, like: Tensor) -> Tensor:
     return functional.interpolate(x, like.shape[-2:], mode="bilinear")
 
 
+def softsign(x: Tensor) -> Tensor:
+    """The exporter would otherwise spell it out in three passes over the largest tensor."""
+    if torch.compiler.is_exporting():
+        return torch.onnx.ops.symbolic("Softsign", [x], dtype=x.dtype, shape=x.shape)
+    return functional.softsign(x)
+
+
 def warp(x: Tensor, offsets: Tensor) -> Tensor:
     """(N, C, H, W) `x`, sampled (N, 2, H, W) cells away; zero outside the frame."""
     height, width = x.shape[-2:]
@@ -161,7 +168,7 @@ class Restorer(nn.Module):
     def forward(self, features: Tensor, maps: Tensor) -> Tensor:
         """(N, T, 8, H, W) `features` and (N, T, 12, h, w) `maps` to (N, T, 12, H/2, W/2)."""
         frames, maps = features.shape[1], maps.flatten(0, 1)
-        half = self.stem(2 * functional.softsign(features.flatten(0, 1)))
+        half = self.stem(2 * softsign(features.flatten(0, 1)))
         quarter = self.to_quarter(half)
         quarter = self.encoder(quarter + self.conditions(resized(maps[:, :CONDITIONS], quarter)))
         eighth = self.to_eighth(quarter)

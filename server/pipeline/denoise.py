@@ -6,8 +6,9 @@ from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.mosaic import period
 from shutterline.camera.settings import Settings
 from shutterline.camera.signal import clipping, remove_streaks
+from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.runtime import Model
-from shutterline.server.pipeline.strips import Tiling
+from shutterline.server.pipeline.strips import Strip, Tiling
 
 
 def denoise(readings: Array, settings: Settings, model: Model) -> Floats:
@@ -20,9 +21,11 @@ def denoise(readings: Array, settings: Settings, model: Model) -> Floats:
     padded = tiling.pad(signal[None, None])
     clipped = tiling.pad(clipping(readings, camera.white_dn)[None, None])
     clean = np.empty_like(signal)
-    for source, keep, target in tiling:
-        output = model.run(
-            signal=padded[:, :, source], clipped=clipped[:, :, source], noise=noise[:, :2]
-        )
-        clean[target] = output[0, 0][keep]
+
+    def run(strip: Strip) -> None:
+        rows = np.s_[:, :, strip.source]
+        output = model.run(signal=padded[rows], clipped=clipped[rows], noise=noise[:, :2])
+        clean[strip.target] = output[0, 0][strip.keep]
+
+    each(run, tiling)
     return clean

@@ -1,15 +1,14 @@
 """Clean linear light to the output that was asked for."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.errors import ServerError
 from shutterline.camera.settings import Settings
 from shutterline.camera.tone import encode
+from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.runtime import Model
-from shutterline.server.pipeline.strips import Tiling
+from shutterline.server.pipeline.strips import Strip, Tiling
 
 ROWS = 64
 """Of a frame that needs no network, at a time: they stay in the cache."""
@@ -28,33 +27,28 @@ def colour_inputs(settings: Settings, scale: float) -> dict[str, Floats]:
     return {name: np.array(value, np.float32) for name, value in inputs.items()}
 
 
-def demosaic(
-    clean: Floats, scale: float, settings: Settings, isp: Model
-) -> Iterator[tuple[slice, Floats]]:
-    """Strips of linear RGB."""
-    colour = colour_inputs(settings, scale)
-    tiling = Tiling(clean.shape, settings.camera.pattern or "", isp.manifest.size_rules)
-    padded = tiling.pad(clean[None, None])
-    for source, keep, target in tiling:
-        yield target, isp.run(mosaic=padded[:, :, source], **colour)[0][keep]
-
-
 def develop(clean: Floats, gain: float, settings: Settings, isp: Model | None) -> Array:
     """(H, W[, 3]) DN above black to the result's pixels. A mosaic needs an `isp` to get colour."""
-    picture = settings.output == "rgb"
-    scale = gain / settings.camera.span_dn if picture else gain
-    if isp:
-        strips = demosaic(clean, scale, settings, isp)
-    else:
-        rows = (slice(start, start + ROWS) for start in range(0, len(clean), ROWS))
-        strips = ((target, clean[target] * scale) for target in rows)
+    camera, picture = settings.camera, settings.output == "rgb"
+    scale = gain / camera.span_dn if picture else gain
     result = np.empty(settings.result_shape, settings.result_type)
-    for target, linear in strips:
+
+    def store(rows: slice, linear: Floats) -> None:
         if not np.isfinite(linear).all():
             raise ServerError("The model's output is not finite, so there is no picture.")
-        result[target] = (
-            encode(linear, settings.output_bits, settings.camera.picture_gamma)
-            if picture
-            else linear
+        result[rows] = (
+            encode(linear, settings.output_bits, camera.picture_gamma) if picture else linear
         )
+
+    if not isp:
+        for start in range(0, len(clean), ROWS):
+            store(rows := slice(start, start + ROWS), clean[rows] * scale)
+        return result
+    tiling = Tiling(clean.shape, camera.pattern or "", isp.manifest.size_rules)
+    padded, colour = tiling.pad(clean[None, None]), colour_inputs(settings, scale)
+
+    def demosaic(strip: Strip) -> None:
+        store(strip.target, isp.run(mosaic=padded[:, :, strip.source], **colour)[0][strip.keep])
+
+    each(demosaic, tiling)
     return result

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from shutterline.camera.ramp import readout_ratio, row_exposures, start_times
 from shutterline.camera.settings import Settings
 from shutterline.camera.survey import Survey
 from shutterline.server.pipeline.buffer import Job, WindowBuffer
+from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.denoise import denoise
 from shutterline.server.pipeline.develop import develop
 from shutterline.server.pipeline.rsgr.candidates import Candidates
@@ -65,7 +66,7 @@ class Processor:
     def run(self, job: Job) -> list[Result]:
         """One result for each wanted frame, whatever goes wrong."""
         try:
-            return list(self.restore(job) if self.settings.task == "restore" else self.denoise(job))
+            return self.restore(job) if self.settings.task == "restore" else self.denoise(job)
         except ShutterlineError as error:
             fault = type(error)(str(error))  # without the traceback, which holds the frames
         except Exception:
@@ -95,10 +96,9 @@ class Processor:
             ),
         )
 
-    def denoise(self, job: Job) -> Iterator[Result]:
-        for at in job.wanted:
-            _, light, result = self.clean(job.frames[at])
-            yield self.finish(light, result)
+    def denoise(self, job: Job) -> list[Result]:
+        cleaned = (self.clean(job.frames[at]) for at in job.wanted)
+        return [self.finish(light, result) for _, light, result in cleaned]
 
     def shot(self, frame: Frame) -> tuple[Shot, Result]:
         readings, light, result = self.clean(frame)
@@ -109,7 +109,9 @@ class Processor:
     def physics(self, job: Job) -> tuple[list[Candidates], list[Result], list[str]]:
         """The candidates and unfinished result of each frame in the block, and notes on all."""
         stamps = [frame.stamp for frame in job.frames]
-        shots = [self.overlap.get(frame.stamp.index) or self.shot(frame) for frame in job.frames]
+        shots = each(
+            lambda frame: self.overlap.get(frame.stamp.index) or self.shot(frame), job.frames
+        )
         self.overlap = {result.stamp.index: (shot, result) for shot, result in shots[-2:]}
         with self.timer("physics"):
             window, notes = physics(
@@ -117,19 +119,21 @@ class Processor:
             )
         return window, [shots[at][1] for at in job.block], notes
 
-    def restore(self, job: Job) -> Iterator[Result]:
+    def restore(self, job: Job) -> list[Result]:
         window, results, timing_notes = self.physics(job)
         model, notes = self.selection.for_ratio(readout_ratio(self.settings, results[0].stamp))
         with self.timer("restore"):
             restored = finish(window, model)
-        for at, colours, result in zip(job.block, restored, results, strict=True):
-            if at in job.wanted:
-                result = replace(
-                    result,
-                    models=(*result.models, model.name),
-                    notes=(*result.notes, *timing_notes, *notes),
-                )
-                yield self.finish(Framing(self.settings).join(colours), result)
+
+        def complete(at: int) -> Result:
+            result = results[at - job.block.start]
+            light = Framing(self.settings).join(restored[at - job.block.start])
+            said = (*result.notes, *timing_notes, *notes)
+            return self.finish(
+                light, replace(result, models=(*result.models, model.name), notes=said)
+            )
+
+        return each(complete, job.wanted)
 
     def finish(self, light: Floats, result: Result) -> Result:
         settings, isp = self.settings, None

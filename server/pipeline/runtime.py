@@ -9,6 +9,7 @@ import onnxruntime as ort
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.errors import ModelError, validating
+from shutterline.server.pipeline.cores import CORES
 from shutterline.server.pipeline.manifest import GRAPH, MANIFEST, Manifest
 
 PROVIDERS = {
@@ -32,13 +33,18 @@ def choose_device(wanted: str) -> str:
 
 
 @cache
-def session_options() -> ort.SessionOptions:
-    """Sessions take turns, so they share one arena, and none spins while another runs."""
+def share_arena() -> None:
+    """Or every session would keep its own peak of memory."""
     memory = ort.OrtMemoryInfo(
         "Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT
     )
     ort.create_and_register_allocator(memory, ort.OrtArenaCfg({}))
+
+
+def session_options(threads: int) -> ort.SessionOptions:
+    share_arena()
     options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.enable_mem_pattern = False  # it would keep a plan for every frame size ever seen
@@ -46,11 +52,11 @@ def session_options() -> ort.SessionOptions:
     return options
 
 
-def open_session(graph: bytes, device: str = "cpu") -> ort.InferenceSession:
+def open_session(graph: bytes, device: str = "cpu", threads: int = 1) -> ort.InferenceSession:
     if device != "cpu":
         ort.preload_dlls()
     session = ort.InferenceSession(
-        graph, session_options(), [PROVIDERS[device]], enable_fallback=False
+        graph, session_options(threads), [PROVIDERS[device]], enable_fallback=False
     )
     if PROVIDERS[device] not in session.get_providers():
         raise ModelError(
@@ -74,7 +80,10 @@ class Model:
 
     @cached_property
     def session(self) -> ort.InferenceSession:
-        return open_session(self.graph, self.device)
+        # A restorer takes its whole window at once; the rest run a strip on each core.
+        return open_session(
+            self.graph, self.device, CORES if self.manifest.task == "restore" else 1
+        )
 
     def run(self, **inputs: Array) -> Floats:
         result: Floats = self.session.run(None, inputs)[0]

@@ -7,7 +7,10 @@ import numpy as np
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.mosaic import red_position
+from shutterline.server.pipeline.cores import free_cores
 from shutterline.server.pipeline.manifest import SizeRules
+
+MIN_STRIP_PIXELS = 30_000
 
 
 class Strip(NamedTuple):
@@ -35,12 +38,19 @@ class Tiling:
             return frames
         return np.pad(frames, [(0, 0)] * (frames.ndim - 2) + margins, "reflect")
 
+    @property
+    def unpadded(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
     def __iter__(self) -> Iterator[Strip]:
         rules = self.rules
         height, width = self.top + self.height + self.bottom, self.left + self.width + self.right
         count = -(-height // max(rules.strip_pixels // width, 4 * rules.halo, 1))
+        # An equal share for each core, unless halos or overhead would then be most of the work.
+        worthwhile = min(height // max(2 * rules.halo, 1), height * width // MIN_STRIP_PIXELS)
+        count = max(count, min(count + -count % free_cores(), worthwhile))
         rows = -(-height // (count * rules.alignment)) * rules.alignment
-        columns = slice(self.left, self.left + self.width)
+        columns = self.unpadded[1]
         for start in range(0, height, rows):
             first = max(start - rules.halo, 0)
             low, high = max(start, self.top), min(start + rows, self.top + self.height)

@@ -1,13 +1,11 @@
 """A window of shots to its global-shutter frames."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from shutterline.camera.arrays import Floats
 from shutterline.camera.motion import Flow, flow
 from shutterline.camera.settings import WINDOWS
+from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.rsgr.candidates import CANDIDATES, UNLINKED, Candidates, candidates
 from shutterline.server.pipeline.rsgr.shot import Shot
 from shutterline.server.pipeline.rsgr.velocity import (
@@ -28,8 +26,6 @@ SMEAR_UNKNOWN = (
     "The shutter or the frame interval is unknown and the frames show no clear smear, so any "
     "smear was left to the network; give --shutter and --fps."
 )
-each = ThreadPoolExecutor(min(os.cpu_count() or 1, BLOCK), "frames").map
-"""Frames are independent, and numpy and OpenCV release the GIL."""
 
 
 def physics(
@@ -57,7 +53,7 @@ def physics(
     motions = dict(zip(block, each(motion, block), strict=True))
     scales = CORRECTIONS if starts else DUTIES
     evidence = each(lambda at: echoes(shots[at], motions[at][1], scales), block)
-    measured = best_scale(np.sum(list(evidence), axis=0), scales)
+    measured = best_scale(np.sum(evidence, axis=0), scales)
     # Positions follow the stated timing wherever there is one: an echo can mislead, and comes
     # and goes with the scene. It then sets only the length of the blur to undo.
     duty, stretch = (1.0, measured or 1.0) if starts else (measured or 0.0, 1.0)
@@ -66,16 +62,14 @@ def physics(
         neighbours, speeds = motions[at]
         return candidates(shots[at], duty * speeds, stretch, neighbours, white)
 
-    return list(each(gather, block)), [] if starts else [
-        SMEAR_MEASURED if measured else SMEAR_UNKNOWN
-    ]
+    return each(gather, block), [] if starts else [SMEAR_MEASURED if measured else SMEAR_UNKNOWN]
 
 
 def finish(window: list[Candidates], model: Model) -> list[Floats]:
     """Let the network choose. It takes a whole block; frames that are missing link to nothing."""
     features = np.zeros((1, BLOCK, len(CANDIDATES), *window[0].unit.shape), np.float32)
     maps = np.zeros((1, BLOCK, *window[0].maps.shape), np.float32)
-    list(each(Candidates.features, window, features[0]))
+    each(Candidates.features, window, features[0])
     maps[0, : len(window)] = [frame.maps for frame in window]
     maps[0, len(window) - 1 :, -2:] = UNLINKED
-    return list(each(Candidates.blend, window, model.run(features=features, maps=maps)[0]))
+    return each(Candidates.blend, window, model.run(features=features, maps=maps)[0])

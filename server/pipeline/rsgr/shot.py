@@ -75,7 +75,7 @@ class Framing:
 
     def join(self, colours: Floats) -> Floats:
         """The inverse of `split`."""
-        (_, keep, _), colours = next(iter(self.tiling)), colours[:, self.scan]
+        keep, colours = self.tiling.unpadded, colours[:, self.scan]
         if self.step == 1:
             merged: Array = cv2.merge(list(colours))
             return merged[keep]
