@@ -1,0 +1,181 @@
+import signal
+import socket
+import threading
+import time
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from shutterline.client import Client, InputError, ServerError, UnavailableError
+from shutterline.client.numbering import frames_between
+from tests.running import eventually
+from tests.scenes import camera, panning
+
+CAMERA = camera("mono", width=48, height=32, scan="down", readout_ratio=8, shutter="1ms", fps=50)
+FRAMES = panning(37, 32, 48)
+
+
+def feed(client, task, count, on_result):
+    with client.stream(CAMERA, on_result, task, output="raw") as stream:
+        for number in range(count):
+            stream.submit(FRAMES[number % 37], frame_id=number + number // 50)
+            if number % 70 == 35:
+                stream.flush()
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("task", ["denoise", "restore"])
+def test_restarts_lose_and_change_nothing(start_server, task, long):
+    server, (count, restarts) = start_server(), (2000, 10) if long else (300, 2)
+    calm, shaken = [], []
+
+    def restart():
+        for number in range(restarts):
+            eventually(lambda: len(shaken) > (number + 0.6) * count / (restarts + 0.5), 90)  # noqa: B023
+            if number % 2:
+                server.process.terminate()
+                server.process.wait()
+            server.kill()
+            done.append(len(shaken))
+            server.start()
+
+    def slowly(result):
+        shaken.append(result)
+        time.sleep(0.002)
+
+    with Client(server.address) as client:
+        feed(client, task, count, calm.append)
+        done = []
+        (killer := threading.Thread(target=restart)).start()
+        feed(client, task, count, slowly)
+        killer.join()
+    assert len(done) == restarts and done[-1] < count
+    assert [result.stamp for result in shaken] == [result.stamp for result in calm]
+    assert len(calm) == count
+    assert all(np.array_equal(a.unwrap(), b.unwrap()) for a, b in zip(calm, shaken, strict=True))
+
+
+@pytest.mark.parametrize("task", ["denoise", "restore"])
+def test_live_mode_drops_whole_windows_and_accounts_for_every_frame(client, task):
+    results, waiting = [], []
+    with client.stream(CAMERA, results.append, task, live=True) as stream:
+        for number in range(4000):
+            stream.submit(FRAMES[number % 37], timestamp=number)
+            waiting.append(len(stream.ledger.open))
+            if number % 20 == 0:
+                time.sleep(0.001)
+    assert [result.stamp.timestamp for result in results] == list(range(4000))
+    outcomes = Counter(
+        "dropped" if result.dropped else "ok" for result in results if not result.error
+    )
+    assert stream.counts == outcomes + Counter(submitted=4000)
+    assert outcomes["dropped"] > outcomes["ok"] > 0
+    # The delay is bounded, because so few frames are ever ahead of the newest.
+    assert max(waiting) <= (4 if task == "denoise" else 32)
+    assert not results[-1].dropped
+    blocks = np.reshape([result.dropped for result in results], (-1, stream.settings.window.block))
+    assert (blocks == blocks[:, :1]).all()
+
+
+def test_a_reused_buffer_changes_nothing_and_a_bad_frame_fails_alone(client):
+    results, buffer, expected = [], np.empty_like(FRAMES[0]), []
+    feed(client, "denoise", 5, expected.append)
+    with client.stream(CAMERA, results.append, output="raw") as stream:
+        for frame, bad in zip(
+            FRAMES, [b"", buffer.T, buffer / 2, bytes(10**7), buffer[:16]], strict=False
+        ):
+            buffer[:] = frame
+            stream.submit(buffer)
+            buffer[:] = 0
+            stream.submit(bad)
+    assert all(isinstance(result.error, InputError) for result in results[1::2])
+    assert np.array_equal(
+        [result.pixels for result in results[::2]], [result.pixels for result in expected]
+    )
+
+
+@pytest.mark.parametrize(
+    ("last", "now", "step"),
+    [
+        (65_535, 1, 1),
+        (65_535, 0, 1),
+        (2**32 - 1, 0, 1),
+        (32_767, -32_768, 1),
+        (-1, 0, 1),
+        (0, 0, 1),
+        (5, 8, 3),
+        (65_530, 1, 2),
+    ],
+)
+def test_a_wrap_is_not_a_gap(last, now, step):
+    assert frames_between(last, now) == step
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_dead_or_stalled_server_fails_every_frame_and_hangs_nothing(start_server, how):
+    server, results = start_server(), []
+    with Client(server.address, timeout_s=2) as client:
+        stream = client.stream(CAMERA, results.append)
+        server.process.send_signal(how)
+        with pytest.raises(UnavailableError, match="not answered for 2 s"):  # noqa: PT012
+            while True:
+                stream.submit(FRAMES[0])
+    assert len(results) == stream.counts["submitted"] == stream.capacity
+    assert all(isinstance(result.error, UnavailableError) for result in results)
+
+
+def test_an_idle_stream_waits_for_its_trigger(server):
+    results = []
+    with (
+        Client(server.address, timeout_s=1.5) as client,
+        client.stream(CAMERA, results.append, "restore") as stream,
+    ):
+        stream.submit(FRAMES[0])
+        time.sleep(2)
+    assert results[0].unwrap().shape == (32, 48)
+
+
+def test_an_error_in_the_callback_reaches_the_caller(client):
+    with pytest.raises(ZeroDivisionError):
+        feed(client, "denoise", 100, lambda _: 1 / 0)
+
+
+class Tripwire:
+    """A loopback relay that cuts the connection at certain bytes, as a crashing server would."""
+
+    def __init__(self, address, poison):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.address, self.cuts = f"127.0.0.1:{self.listener.getsockname()[1]}", 0
+        self.target, self.poison = ("127.0.0.1", int(address.split(":")[1])), poison
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def accept(self):
+        while True:
+            near, far = self.listener.accept()[0], socket.create_connection(self.target)
+            for pair in ((near, far), (far, near)):
+                threading.Thread(target=self.relay, args=pair, daemon=True).start()
+
+    def relay(self, source, sink):
+        try:
+            while (data := source.recv(1 << 20)) and self.poison not in data:
+                sink.sendall(data)
+            self.cuts += bool(data)
+            time.sleep(0.3)
+            for end in (source, sink):
+                end.shutdown(socket.SHUT_RDWR)
+        except OSError:
+            pass
+
+
+def test_a_frame_that_keeps_killing_servers_is_failed_and_the_rest_go_on(server):
+    frames, results = FRAMES[:8].copy(), []
+    frames[4] = 0x0ABC
+    wire = Tripwire(server.address, frames[4, 0].tobytes())
+    with Client(wire.address) as client, client.stream(CAMERA, results.append) as stream:
+        for frame in frames:
+            stream.submit(frame)
+    assert [type(result.error) for result in results] == [type(None)] * 4 + [ServerError] + [
+        type(None)
+    ] * 3
+    assert wire.cuts < 12
