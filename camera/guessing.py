@@ -124,3 +124,17 @@ def propose(path: Path) -> list[tuple[Layout, bool]]:
             ) and width * height <= MAX_PIXELS:
                 proposals.append((replace(row, height=height), bayer))
     return proposals
+
+
+def better_width(path: Path, layout: Layout, start: int) -> int | None:
+    """A width that fills the file with whole rows, and lines them up far better than this one."""
+    size, group = path.stat().st_size - start, group_of(layout.packing, layout.bits)
+    probe = np.frombuffer(read_bytes(path, start, min(size, PROBE_BYTES)), np.uint8)
+    count = len(probe) // group.size_bytes * group.pixels
+    pixels = unpack(probe[None], count, layout.packing, layout.bits)[0].astype(np.float32)
+    widths = likely_widths(pixels, size // group.size_bytes * group.pixels)[0]
+
+    def step_down(width: int) -> float:
+        return float(np.abs(pixels[2 * width :] - pixels[: -2 * width]).mean())
+
+    return widths[0] if widths and step_down(widths[0]) < step_down(layout.width) / 1.5 else None

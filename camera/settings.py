@@ -96,6 +96,10 @@ class Settings(Facts):
         ):
             raise InputError(f"The dark map does not fit {layout.width}×{layout.height} frames.")
 
+        dark = np.frombuffer(self.dark_map, "<f4")
+        if ((dark < 0) | (dark > 65_535)).any():
+            raise InputError("The dark map must hold readings from 0 to 65535, or NaN.")
+
     def shutter_of(self, stamp: Stamp) -> float | None:
         return stamp.shutter_s or self.camera.shutter_s
 

@@ -14,7 +14,7 @@ MAX_BYTES = 1 << 20
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a description.")
-    return path.read_text("utf-8-sig")
+    return path.read_text("utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def normal_keys(table: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -49,6 +49,8 @@ def calibrated(
     return clip.camera.updated(
         **{field: None for field in OF_THE_CAPTURE if clip.origins.get(field) == "the input"},
         bits=layout.bits,
+        offset_x=None,  # regions are placed on the calibrated frames
+        offset_y=None,
         black_level_dn=np.round(darks.black_dn, 3),
         noise={key: value and round(value, 5) for key, value in noise},
         measured={key: round(value, 3) for key, value in measured.items()},

@@ -1,7 +1,7 @@
 """ONNX Runtime sessions."""
 
 import hashlib
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -32,17 +32,14 @@ def choose_device(wanted: str) -> str:
     return wanted
 
 
-@cache
-def share_arena() -> None:
-    """Or every session would keep its own peak of memory."""
-    memory = ort.OrtMemoryInfo(
-        "Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT
-    )
-    ort.create_and_register_allocator(memory, ort.OrtArenaCfg({}))
+# One arena for all, or every session would keep its own peak of memory.
+ort.create_and_register_allocator(
+    ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT),
+    ort.OrtArenaCfg({}),
+)
 
 
 def session_options(threads: int) -> ort.SessionOptions:
-    share_arena()
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.use_env_allocators", "1")

@@ -159,11 +159,8 @@ def ablation(folder):
         graph = to_onnx(trainer.model, recipe.examples)
         write_model(folder / name, trainer.model, graph, recipe.role(), recipe.size_rules(), {})
         own = OwnCamera(sources.darks, sources.camera)
-        print(
-            f"{name}: "
-            f"{score_on_camera(Photos.under(VALIDATION), own, 1e-4, Model(folder / name, 'cpu')):.2f} dB",
-            flush=True,
-        )
+        score = score_on_camera(Photos.under(VALIDATION), own, 1e-4, Model(folder / name, "cpu"))
+        print(f"{name}: {score:.2f} dB", flush=True)
 
 
 if __name__ == "__main__":

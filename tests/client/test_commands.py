@@ -98,6 +98,7 @@ def test_a_result_records_its_frames_and_its_making(denoise, client, tmp_path):
     ("flags", "cause"),
     [
         (["--width=480"], "one 480×32 12-bit u16le frame takes 30,720"),
+        (["--width=52"], "look 48 pixels wide"),
         (["--pattern=RGBG"], "pattern = 'RGBG' is not valid"),
         (["--packing=u16be"], "give --packing u16le"),
         (["--bits=10"], "more than 10 bits"),

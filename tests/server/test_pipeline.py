@@ -44,3 +44,32 @@ def test_a_result_that_is_not_finite_is_an_error(output, models):
     settings = Settings(camera=camera("mono", width=32, height=32), output=output)
     with pytest.raises(ServerError, match="not finite"):
         process([expose(np.zeros((32, 32)))], settings, broken)
+
+
+@pytest.mark.parametrize("task", ["denoise", "restore"])
+def test_any_content_of_any_size_gives_a_finite_result(task, models):
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        pattern = str(rng.choice(["RGGB", "BGGR", "mono", "rgb"][: 3 + (task == "restore")]))
+        height, width = rng.choice([16, 17, 23, 40, 150], 2).tolist()
+        shape = (rng.integers(1, 4), height, width, 3)[: 3 + (pattern == "rgb")]
+        contents = [
+            np.zeros(shape),
+            np.ones(shape),
+            rng.random(shape),
+            rng.random(shape) < 0.01,
+            np.indices(shape)[2] % 2,
+        ]
+        timing = {
+            "scan": "up",
+            "readout_ratio": rng.choice([0, 3, 900]),
+            "shutter": "1ms",
+            "fps": [None, 1, 1e4][rng.integers(3)],
+        }
+        described = camera(
+            pattern, width=width, height=height, black_level_dn=rng.choice([0, 200]), **timing
+        )
+        frames = (4095 * contents[rng.integers(5)]).astype(np.uint16)
+        result = process(frames, Settings(camera=described, task=task, output="linear"), models)
+        assert len(result) == len(frames)
+        assert np.abs(result).max() < 4 * 4095

@@ -28,6 +28,7 @@ def read(tmp_path, text, encoding="utf-8"):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.upper(),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         CLEAN.lower().replace("black_level", "black-level"),
         CLEAN.replace('"1/10000"', "0.0001").replace("129", '"129"'),
         CLEAN.replace(
