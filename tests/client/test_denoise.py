@@ -23,7 +23,7 @@ def test_linear_output_is_the_cameras_own_colour_times_the_gain_unclipped(client
         pattern, shutter="1/1000", reference_shutter="1/100", white_balance=(2, 1, 1.5)
     )
     linear = client.denoise(frame, described, output="linear")
-    assert linear.mean((0, 1)) == pytest.approx((9000, 3000, 1000), rel=0.01)
+    assert linear.mean((0, 1)) == pytest.approx((9000, 3000, 1000), abs=20)
 
 
 @pytest.mark.parametrize("pattern", ["RGGB", "mono"])
