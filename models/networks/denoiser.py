@@ -1,5 +1,7 @@
 """The steps around NAFNet that let one network serve any sensor at any exposure."""
 
+from itertools import product
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,6 +13,15 @@ CONTRAST = 1 / 8
 """Features are in units of the noise, or of this share of the brightness where that is larger."""
 
 
+def ring_kernel(period: int) -> Tensor:
+    """(4, 4, 3, 3) on planes: the mean of the eight nearest pixels of the same colour."""
+    kernel = torch.zeros(2, 2, 2, 2, 3, 3)
+    for y, x, dy, dx in product((0, 1), (0, 1), (-1, 0, 1), (-1, 0, 1)):
+        (down, row), (across, column) = divmod(y + period * dy, 2), divmod(x + period * dx, 2)
+        kernel[y, x, row, column, 1 + down, 1 + across] = (0, 2, 1)[abs(dy) + abs(dx)] / 12
+    return kernel.reshape(4, 4, 3, 3)
+
+
 class Denoiser(nn.Module):
     """Blends each pixel with its neighbours' mean, and corrects the blend in units of the noise.
 
@@ -20,11 +31,10 @@ class Denoiser(nn.Module):
 
     ring: Tensor
 
-    def __init__(self, size: NafNetSize) -> None:
+    def __init__(self, size: NafNetSize, period: int) -> None:
         super().__init__()
         self.network = NafNet(size, inputs=16, outputs=8)
-        ring = torch.tensor([[1.0, 2, 1], [2, 0, 2], [1, 2, 1]]) / 12
-        self.register_buffer("ring", ring.expand(4, 1, 3, 3).clone(), persistent=False)
+        self.register_buffer("ring", ring_kernel(period), persistent=False)
 
     def forward(self, signal: Tensor, clipped: Tensor, noise: Tensor) -> Tensor:
         """Denoise `signal`, (N, 1, H, W) in DN above black, mono or RGGB.
@@ -35,7 +45,7 @@ class Denoiser(nn.Module):
         planes, clipped = to_planes(signal), to_planes(clipped.float())
         read_dn, shot_dn = noise[:, :1, None, None], noise[:, 1:, None, None]
         padded = functional.pad(planes, (1, 1, 1, 1), mode="reflect")
-        mean = functional.conv2d(padded, self.ring, groups=4)
+        mean = functional.conv2d(padded, self.ring)
         detail = planes - mean
         variance = read_dn * read_dn + shot_dn * mean.relu()
         sigma = variance.sqrt()

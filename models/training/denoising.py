@@ -21,7 +21,7 @@ class DenoiserRecipe(Recipe, frozen=True):
     mono: bool
 
     def build(self) -> nn.Module:
-        return Denoiser(self.size)
+        return Denoiser(self.size, period=1 if self.mono else 2)
 
     def role(self) -> Role:
         return Role(task="denoise", sensor="mono" if self.mono else "bayer")
