@@ -27,7 +27,7 @@ class DenoiserRecipe(Recipe, frozen=True):
         return Role(task="denoise", sensor="mono" if self.mono else "bayer")
 
     def size_rules(self) -> SizeRules:
-        alignment, reach = 2 * self.size.alignment, 2 * (self.size.reach + 1)
+        alignment, reach = 2 * self.size.alignment, 2 * (self.size.reach + 2)
         return SizeRules(
             alignment=alignment, halo=reach + -reach % alignment, strip_pixels=2_700_000
         )

@@ -147,7 +147,7 @@ def ablation(folder):
         ),
     }
     recipe = CameraRecipe(
-        **CAMERA | {"steps": 1000, "crop": (96, 96), "learning_rate": 3e-3},
+        **CAMERA | {"steps": 700, "crop": (96, 96), "learning_rate": 3e-3},
         camera="sample",
         shutter_s=1e-4,
         mono=False,
