@@ -27,6 +27,6 @@ class LookIsp(MiniIsp):
     def forward(self, mosaic: Tensor, balance: Tensor, ceiling: Tensor, matrix: Tensor) -> Tensor:
         """The output is still linear: the pipeline's sRGB curve turns it into the look."""
         linear = super().forward(mosaic, balance, ceiling, self.colour @ matrix)
-        root = (linear.clamp(0, 1.5) + TOE).sqrt()
+        root = (linear.clamp(0.0, 1.5) + TOE).sqrt()
         toned: Tensor = root + self.tone(self.hidden(root).relu())
         return toned * toned.abs() - TOE
