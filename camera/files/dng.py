@@ -60,7 +60,8 @@ def read(path: Path, stated: Camera) -> Clip:
             facts |= {"pattern": "mono", "black_level": raw.black_level_per_channel[0]}
         else:
             flat = pixels.ndim == 2 and np.asarray(raw.raw_pattern).shape == (2, 2)
-            cell = raw.raw_colors_visible[:2, :2].ravel() if flat else np.empty(0, int)
+            top, left = raw.sizes.top_margin, raw.sizes.left_margin
+            cell = [raw.raw_color(top + y, left + x) for y, x in np.ndindex(2, 2) if flat]
             # `color_desc` lists colours, not positions; the cell's numbers index it.
             if (pattern := "".join(chr(raw.color_desc[colour]) for colour in cell)) not in BAYER:
                 raise InputError(f"{path} is not a Bayer or mono mosaic.")

@@ -22,7 +22,7 @@ from shutterline.models.networks.nafnet import NafNet
 from shutterline.models.training.presets import PAPER_ISP, PAPER_NAFNET
 from tests.camera.files.makers import write_dng
 from tests.camera.files.test_readers import WRITERS
-from tests.running import SAMPLE, Server, peak_mb, succeed
+from tests.running import SAMPLE, SHARED, Server, peak_mb, succeed
 from tests.scenes import camera, expose, scene, sensed
 
 SIZES = [(64, 128), (640, 640), (1024, 1280), (1920, 2560)]
@@ -153,7 +153,7 @@ def readers():
 
     def report(name, clip):
         took_s = seconds(lambda: [clip.pixels(at).shape for at in range(len(clip))], 3)
-        print(f"{name}: {frames.size / took_s / 1e6:.0f} Mpixel/s")
+        print(f"{name}: {len(clip) * clip.pixels(0).size / took_s / 1e6:.0f} Mpixel/s")
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -179,6 +179,8 @@ def readers():
             (folder / f"{number}.pgm").write_bytes(
                 b"P5 1280 1024 4095\n" + frame.astype(">u2").tobytes()
             )
+        if (real := SHARED / "data/cameras/phantom/chart_colour_p10.cine").exists():
+            report("packed 10-bit cine", open_clip(real))
         for pattern in ("*.dng", "*.pgm"):
             report(pattern, open_clip(folder / pattern))
 

@@ -10,6 +10,7 @@ import tifffile
 from PIL import Image
 
 from shutterline.camera.layout import Layout
+from shutterline.camera.tone import from_srgb
 from shutterline.client import open_clip, read_camera
 from tests.camera.files.makers import write_cine
 from tests.running import BIN, SAMPLE, eventually, refusal, succeed
@@ -47,7 +48,9 @@ def test_the_sample_needs_no_flags_and_no_server(tmp_path):
     )
     assert np.array_equal(after, picture)
     red_patch = np.s_[90:126, 333:370]
-    assert after[red_patch].mean((0, 1)) == pytest.approx((0xC0, 0x39, 0x2B), abs=14)
+    # At this gain, 1 DN is 0.025 to 0.05 of white.
+    drawn = from_srgb(np.array([0xC0, 0x39, 0x2B]) / 255)
+    assert from_srgb(after[red_patch] / 255).mean((0, 1)) == pytest.approx(drawn, abs=0.04)
     assert after[red_patch].std((0, 1)).max() < before[red_patch].std((0, 1)).min() / 3
 
 
