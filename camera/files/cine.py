@@ -150,9 +150,13 @@ def read(path: Path, stated: Camera) -> Clip:
         if compression == PACKED_12 and not (upside_down or flip_across):
             return data
         pixels = stored.unpack(data)[:: -1 if upside_down else 1, :: -1 if flip_across else 1]
-        return recorded.layout.pack(
-            linear_from_code().take(pixels, mode="clip") if compression == PACKED_10 else pixels
-        )
+        if compression == PACKED_10:
+            # A band at a time, because `take` first widens every code to 64 bits.
+            for top in range(0, height, 32):
+                pixels[top : top + 32] = linear_from_code().take(
+                    pixels[top : top + 32], mode="clip"
+                )
+        return recorded.layout.pack(pixels)
 
     def tag(block: int, position: int, length: int) -> int | None:
         start, room = blocks.get(block, (0, 0))

@@ -49,25 +49,26 @@ def tagged_levels(path: Path, raw: Any) -> Array | None:
 
 
 def read(path: Path, stated: Camera) -> Clip:
-    with path.open("rb") as file, rawpy.imread(file) as raw:
-        pixels = raw.raw_image_visible.copy()
-        facts: dict[str, Any] = {
-            "white_level": raw.white_level,
-            "bits": max(8, max(raw.white_level, int(pixels.max())).bit_length()),
-            "shutter": raw.other.shutter_speed or None,
-        }
-        if raw.num_colors == 1:
-            facts |= {"pattern": "mono", "black_level": raw.black_level_per_channel[0]}
-        else:
-            flat = pixels.ndim == 2 and np.asarray(raw.raw_pattern).shape == (2, 2)
-            top, left = raw.sizes.top_margin, raw.sizes.left_margin
-            cell = [raw.raw_color(top + y, left + x) for y, x in np.ndindex(2, 2) if flat]
-            # `color_desc` lists colours, not positions; the cell's numbers index it.
-            if (pattern := "".join(chr(raw.color_desc[colour]) for colour in cell)) not in BAYER:
-                raise InputError(f"{path} is not a Bayer or mono mosaic.")
-            levels = tagged_levels(path, raw) if path.suffix.lower() == ".dng" else None
-            levels = np.take(raw.black_level_per_channel, cell) if levels is None else levels
-            facts |= {"pattern": pattern, "black_level": levels, **colour_of(raw)}
+    # Never closed by hand: the pixels are a view that keeps it alive, which saves a copy.
+    raw = rawpy.imread(str(path))
+    pixels = raw.raw_image_visible
+    facts: dict[str, Any] = {
+        "white_level": raw.white_level,
+        "bits": max(8, max(raw.white_level, int(pixels.max())).bit_length()),
+        "shutter": raw.other.shutter_speed or None,
+    }
+    if raw.num_colors == 1:
+        facts |= {"pattern": "mono", "black_level": raw.black_level_per_channel[0]}
+    else:
+        flat = pixels.ndim == 2 and np.asarray(raw.raw_pattern).shape == (2, 2)
+        top, left = raw.sizes.top_margin, raw.sizes.left_margin
+        cell = [raw.raw_color(top + y, left + x) for y, x in np.ndindex(2, 2) if flat]
+        # `color_desc` lists colours, not positions; the cell's numbers index it.
+        if (pattern := "".join(chr(raw.color_desc[colour]) for colour in cell)) not in BAYER:
+            raise InputError(f"{path} is not a Bayer or mono mosaic.")
+        levels = tagged_levels(path, raw) if path.suffix.lower() == ".dng" else None
+        levels = np.take(raw.black_level_per_channel, cell) if levels is None else levels
+        facts |= {"pattern": pattern, "black_level": levels, **colour_of(raw)}
     return clip_of_frames(lambda _: pixels, 1, stated, Camera.model_validate(facts))
 
 
