@@ -66,8 +66,7 @@ class ShutterlineServicer:
 
         The stream fails with INVALID_ARGUMENT (settings, samples or message order),
         FAILED_PRECONDITION (no model fits), RESOURCE_EXHAUSTED (the server is full) or
-        UNAVAILABLE (it is shutting down: reopen with the resolved settings). A caller that stops
-        reading for a minute is dropped.
+        UNAVAILABLE (it is shutting down, or you stopped reading: reopen with the resolved settings).
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
