@@ -1,5 +1,4 @@
 import json
-import resource
 import shutil
 import socket
 import subprocess
@@ -148,11 +147,13 @@ def test_a_file_that_ends_inside_a_frame_gives_the_whole_ones_and_fails(clip, de
 
 @pytest.mark.parametrize("name", ["a.npy", "a.tif", "a.png"])
 def test_a_full_disk_leaves_no_result(clip, denoise, name):
-    def shrink():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
+    # Not by preexec_fn: that would fork this process, in which gRPC's threads are running.
+    limited = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); "
+        "from shutterline.client.cli import main; main()"
+    )
     for command in (denoise, ("client", "convert")):
-        assert refusal(*command, clip, "-o", clip.with_name(name), preexec_fn=shrink)
+        assert refusal("python", "-Bc", limited, *command[1:], clip, "-o", clip.with_name(name))
         assert listing(clip.parent) == {"clip.raw", "camera.toml"}
 
 
