@@ -27,6 +27,16 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--camera", type=Path, metavar="FILE", help="a camera file")
 
 
+def add_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("trained"),
+        metavar="DIR",
+        help="the folder of models to add to (default: trained)",
+    )
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("models", description="Train, score and export models.")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -46,13 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--shutters", nargs="+", metavar="T", help="for `camera`, such as 1/1000 1/10000"
     )
-    train.add_argument(
-        "--out",
-        type=Path,
-        default=Path("trained"),
-        metavar="DIR",
-        help="the folder of models to add to (default: trained)",
-    )
+    add_out(train)
     train.add_argument(
         "--runs",
         type=Path,
@@ -81,13 +85,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     export = commands.add_parser("export", help="export a run as it stands, checked against torch")
     export.add_argument("run", type=Path, help="such as runs/denoise-bayer")
-    export.add_argument(
-        "--out",
-        type=Path,
-        default=Path("trained"),
-        metavar="DIR",
-        help="the folder of models to add to (default: trained)",
-    )
+    add_out(export)
 
     evaluate = commands.add_parser(
         "evaluate", help="score models on held-out photos, or on your own exposures"

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.mosaic import mosaic
 from shutterline.camera.signal import clipping, remove_streaks
+from shutterline.models.data.batch import stacked
 from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.darks import Darks
 from shutterline.models.data.photos import Photos, unbalance
@@ -90,6 +91,6 @@ class Pairs:
     def batch(self, rng: Generator, count: int, height: int, width: int) -> tuple[Array, ...]:
         """The denoiser's three inputs, and its target."""
         crops = [self.draw(rng, height, width) for _ in range(count)]
-        signal, clipped, noise, ceiling_dn, clean = map(np.stack, zip(*crops, strict=True))
+        signal, clipped, noise, ceiling_dn, clean = stacked(crops)
         remove_streaks(signal, noise, ceiling_dn, period=1 if self.mono else 2)
         return signal[:, None], clipped[:, None], noise[:, :2], clean[:, None]

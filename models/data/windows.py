@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.motion import resized
+from shutterline.models.data.batch import stacked
 from shutterline.models.data.clips import ClipPair
 from shutterline.server.pipeline.processor import Processor, plan
 from shutterline.server.pipeline.rsgr.candidates import CANDIDATES, UNLINKED
@@ -70,7 +71,7 @@ def crop(clip: Prepared, rng: Generator, height: int, width: int) -> tuple[Array
         corners.append(corner)
         onwards = maps[-2:].mean((1, 2))
         corner = corner + (onwards * (onwards < UNLINKED / 2)).astype(int)
-    features, maps, light = map(np.stack, zip(*parts, strict=True))
+    features, maps, light = stacked(parts)
     moves = np.diff(corners, axis=0)[..., None, None]
     maps[:-1, -2:] -= moves
     maps[1:, -4:-2] += moves
@@ -104,4 +105,4 @@ class Windows:
             crop(self.clip(int(number)), rng, height, width)
             for number in rng.integers(oldest, newest, count)
         ]
-        return tuple(map(np.stack, zip(*crops, strict=True)))
+        return stacked(crops)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.mosaic import mosaic
+from shutterline.models.data.batch import stacked
 from shutterline.models.data.photos import Photos, random_camera_from_srgb
 from shutterline.models.data.scenes import random_scene
 from shutterline.models.networks.mini_isp import MiniIsp, MiniIspSize
@@ -53,9 +54,7 @@ class MiniIspRecipe(Recipe, frozen=True):
             samples = mosaic(scene @ camera_from_srgb.T)[None]
             return samples, balance, ceiling, np.linalg.inv(camera_from_srgb), scene
 
-        return lambda rng, _: tuple(
-            map(np.stack, zip(*(draw(rng) for _ in range(self.batch)), strict=True))
-        )
+        return lambda rng, _: stacked(draw(rng) for _ in range(self.batch))
 
     def loss(self, model: nn.Module, *batch: Tensor) -> Tensor:
         *inputs, scene = batch

@@ -15,6 +15,7 @@ from shutterline.camera.files.opening import open_clip
 from shutterline.camera.mosaic import BAYER, red_position
 from shutterline.camera.settings import Settings
 from shutterline.camera.tone import from_srgb
+from shutterline.models.data.batch import stacked
 from shutterline.models.networks.look import LookIsp
 from shutterline.models.training.developing import MiniIspRecipe
 from shutterline.models.training.recipe import Batches, Sources
@@ -78,6 +79,4 @@ class LookRecipe(MiniIspRecipe, frozen=True):
                 from_srgb(picture[cut] / np.float32(pictures.camera.white_dn)),
             )
 
-        return lambda rng, _: tuple(
-            map(np.stack, zip(*(draw(rng) for _ in range(self.batch)), strict=True))
-        )
+        return lambda rng, _: stacked(draw(rng) for _ in range(self.batch))
