@@ -1,6 +1,8 @@
 """What is known about a camera. Flags, camera files, file headers and the wire all say it so."""
 
+import math
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -43,7 +45,8 @@ def one_or_four(levels: tuple[float, ...]) -> tuple[float, ...]:
 AnyCase = BeforeValidator(any_case)
 Numbers = BeforeValidator(numbers)
 Typed = BeforeValidator(lambda value: parse_seconds(value) if isinstance(value, str) else value)
-Seconds = Annotated[float, Field(ge=1e-9, le=1e4), Typed]
+MIN_S, MAX_S, MAX_RATIO = 1e-9, 1e4, 1e5
+Seconds = Annotated[float, Field(ge=MIN_S, le=MAX_S), Typed]
 Level = Annotated[float, Field(ge=0, le=65_535)]
 Side = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE)]
 Position = Annotated[int, Field(ge=0, le=MAX_SIDE)]
@@ -54,6 +57,10 @@ Balance = Annotated[
 Matrix = Annotated[
     tuple[Annotated[float, Field(ge=-100, le=100)], ...], Field(min_length=9, max_length=9), Numbers
 ]
+
+
+layout_of = lru_cache(maxsize=64)(Layout)
+"""It is asked for several times for every frame."""
 
 
 class Facts(BaseModel):
@@ -103,7 +110,7 @@ class Camera(Facts):
     scan: Annotated[Literal["down", "up"], AnyCase] | None = None
     line_time_s: Seconds | None = None
     readout_time_s: Seconds | None = None
-    readout_ratio: Annotated[float, Field(ge=0, le=1e5)] | None = None
+    readout_ratio: Annotated[float, Field(ge=0, le=MAX_RATIO)] | None = None
     first_row: Position | None = None
     gamma: Annotated[float, Field(ge=1, le=4)] | None = None
     white_balance: Balance | None = None
@@ -155,13 +162,18 @@ class Camera(Facts):
             self.require("width", "height", *([] if bits else ["bits"]))
         assert self.width and self.height and bits
         packing = self.packing or ("u8" if bits == 8 else "u16le")
-        return Layout(
+        return layout_of(
             self.width, self.height, bits, packing, channels_of(self.pattern), self.stride_bytes
         )
 
     @property
     def white_dn(self) -> float:
         return (1 << self.layout.bits) - 1 if self.white_level_dn is None else self.white_level_dn
+
+    @property
+    def saturated_dn(self) -> int:
+        """The lowest reading that counts as saturated."""
+        return math.ceil(self.white_dn)
 
     @property
     def span_dn(self) -> float:

@@ -32,6 +32,8 @@ class Frame:
     """There only to help its neighbours: it gets no result."""
     sample: bool = False
     """There only to resolve automatic settings: it gets no result."""
+    drops: int = 0
+    """How many frames the client has dropped since it last said so."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,12 @@ class Flow:
     typical: float
     """The median mismatch."""
 
+    def reversed(self) -> "Flow":
+        offsets = reverse(self.offsets)
+        return Flow(
+            offsets, sample(self.mismatch, grid(*offsets.shape[:2]) + offsets), self.typical
+        )
+
 
 def texture(grey: Floats) -> Floats:
     """Detail at an even contrast, so that one strong edge cannot outvote the rest."""
@@ -86,6 +92,11 @@ def likely_shifts(first: Floats, second: Floats) -> list[Floats]:
     best = np.argsort(-score[rows, columns])[:PEAKS]
     scale = np.array([first.shape[1] / width, first.shape[0] / height])
     return [(scale * (dx[columns[at]], dy[rows[at]])).round().astype(np.float32) for at in best]
+
+
+def reverse(offsets: Floats) -> Floats:
+    """(H, W, 2) offsets from one frame to another, as those that lead back."""
+    return -sample(offsets, grid(*offsets.shape[:2]) - offsets)
 
 
 def in_view(positions: Floats) -> Array:
@@ -143,6 +154,8 @@ def flow(first: Floats, second: Floats) -> Flow | None:
     dense = refined(first, second, shifts[0])
     best = rigid(first, dense, shifts[0])
     error = mismatch(best)
+    if np.isnan(error).all():
+        return None
     typical = float(np.median(np.nan_to_num(error[::4, ::4], nan=float(np.nanmean(error))))) + 1e-3
     error = np.nan_to_num(error, nan=1.5 * typical)
     # A second search pays only where some part of the frame moves on its own.

@@ -28,16 +28,24 @@ CLIPPED_MEAN = TRUE_MEAN * _ABOVE + _DENSITY
 CLIPPED_VARIANCE = (TRUE_MEAN**2 + 1) * _ABOVE + TRUE_MEAN * _DENSITY - CLIPPED_MEAN**2
 
 
-def measure_blocks(plane: Floats, ceiling_dn: float) -> Floats:
-    """(blocks, 3): the level, low-band and high-band variance of an (H, W) plane's blocks."""
+def tiles_of(plane: Floats, limit: int) -> Floats:
+    """(blocks, 64): about `limit` at most, in rows from throughout an (H, W) plane."""
     rows, columns = plane.shape[0] // SIDE, plane.shape[1] // SIDE
     tiles = plane[: rows * SIDE, : columns * SIDE].reshape(rows, SIDE, columns, SIDE)
-    blocks = tiles[:: -(-rows * columns // MAX_BLOCKS)].swapaxes(1, 2).reshape(-1, SIDE * SIDE)
-    # Saturated and blanked areas have lost their noise.
-    peak = blocks.max(1)
-    blocks = blocks[(peak < ceiling_dn) & (peak > blocks.min(1))]
+    return tiles[:: -(-rows * columns // limit)].swapaxes(1, 2).reshape(-1, SIDE * SIDE)
+
+
+def measure_bands(blocks: Floats) -> Floats:
+    """(blocks, 3): the level, low-band and high-band variance of each."""
     level = blocks.mean(1, keepdims=True)
     return np.hstack([level, ((blocks - level) @ TRANSFORM) ** 2 @ BANDS])
+
+
+def measure_blocks(plane: Floats, ceiling_dn: float) -> Floats:
+    """The bands of an (H, W) plane's blocks. Saturated and blanked ones have lost their noise."""
+    blocks = tiles_of(plane, MAX_BLOCKS)
+    peak = blocks.max(1)
+    return measure_bands(blocks[(peak < ceiling_dn) & (peak > blocks.min(1))])
 
 
 def fit_line(level: Array, variance: Array, weight: Array) -> tuple[float, float]:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from shutterline.camera.arrays import Floats
+from shutterline.camera.description import MAX_RATIO
 from shutterline.camera.errors import InputError
 from shutterline.camera.frames import Stamp
 from shutterline.camera.settings import Settings
-
-MAX_RATIO = 1e5
 
 
 def readout_ratio(settings: Settings, stamp: Stamp) -> float:

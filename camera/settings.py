@@ -16,7 +16,7 @@ from shutterline.camera.tone import decode
 
 Task = Literal["denoise", "restore"]
 Tier = Literal["quality", "fast"]
-WINDOWS = {"denoise": Window(1, 0, 0), "restore": Window(8, 1, 1)}
+WINDOWS = {"denoise": Window(1, 0, 0), "temporal": Window(1, 3, 3), "restore": Window(8, 1, 1)}
 MAX_GAIN = 1e6
 MAX_WINDOWED_SAMPLES = 25_000_000
 
@@ -27,6 +27,7 @@ class Settings(Facts):
     output: Annotated[Literal["rgb", "linear", "raw"], AnyCase] = "rgb"
     output_bits: Literal[8, 16] = 8
     tier: Annotated[Tier, AnyCase] = "quality"
+    temporal: bool = False
     model: Name | None = None
     gain: Annotated[float, Field(ge=1 / MAX_GAIN, le=MAX_GAIN)] | None = None
     model_checksums: Annotated[tuple[Name, ...], Field(max_length=256)] = ()
@@ -35,8 +36,13 @@ class Settings(Facts):
     """(H, W) float32: what each pixel reads in the dark. NaN marks a defective one."""
 
     @property
+    def mode(self) -> str:
+        """denoise, temporal or restore."""
+        return "temporal" if self.temporal else self.task
+
+    @property
     def window(self) -> Window:
-        return WINDOWS[self.task]
+        return WINDOWS[self.mode]
 
     @property
     def colour(self) -> bool:
@@ -86,6 +92,8 @@ class Settings(Facts):
             )
         layout = camera.layout
         if self.task == "restore":
+            if self.temporal:
+                raise InputError("Restoring always uses neighbouring frames; leave out --temporal.")
             camera.require("scan")
             if math.prod(layout.shape) > MAX_WINDOWED_SAMPLES:
                 raise InputError(
@@ -114,18 +122,20 @@ class Settings(Facts):
         return reference_s / shutter_s
 
     def signal(self, readings: Array) -> Floats:
-        """A frame's readings in DN above black."""
-        signal = readings.astype(np.float32)
+        """The readings of a frame, or of a stack of raw frames, in DN above black."""
         if self.dark_map:
-            signal -= np.frombuffer(self.dark_map, "<f4").reshape(signal.shape)
-            mend_defects(signal, period(self.camera.pattern or "mono"))
+            dark = np.frombuffer(self.dark_map, "<f4").reshape(readings.shape[-2:])
+            signal: Floats = np.subtract(readings, dark, dtype=np.float32)
+            for frame in signal.reshape(-1, *dark.shape):
+                mend_defects(frame, period(self.camera.pattern or "mono"))
             return signal
         levels = self.camera.black_level_dn or (0,)
+        signal = readings.astype(np.float32)
         if len(levels) == 1:
             signal -= levels[0]
         else:
             for (y, x), level in zip(np.ndindex(2, 2), levels, strict=True):
-                signal[y::2, x::2] -= level
+                signal[..., y::2, x::2] -= level
         return signal
 
     def light(self, readings: Array) -> Floats:

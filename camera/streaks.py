@@ -13,6 +13,7 @@ import numpy as np
 from shutterline.camera.arrays import Array, Floats
 
 SEGMENTS = 32
+NEARBY = 9
 MAX_ENERGY = 4
 """Times the variance that streaks have at a scale."""
 DISTRUST = (1, 1.25, 1.5, 3, 6, 12)
@@ -26,15 +27,16 @@ def mirrored(length: int, margin: int) -> Array:
 
 
 def neighbours(x: Floats, distance: int) -> Floats:
-    """The sum of the values `distance` before and after, along axis 1, mirrored at the ends."""
-    padded = x.take(mirrored(x.shape[1], distance), axis=1)
-    return padded[:, : -2 * distance] + padded[:, 2 * distance :]
+    """The sum of the values `distance` before and after, along axis 0, mirrored at the ends."""
+    padded = x.take(mirrored(len(x), distance), axis=0, mode="clip")
+    return padded[: -2 * distance] + padded[2 * distance :]
 
 
 def local_energy(x: Floats, distance: int) -> Floats:
+    """The sum of `NEARBY` squares around each value."""
     energy = x * x
     for reach in (distance, 2 * distance):
-        energy = (energy + neighbours(energy, reach)) / 3
+        energy += neighbours(energy, reach)
     return energy
 
 
@@ -53,28 +55,33 @@ def row_offsets(
 
     The noise of rows and of pixels, and the saturation level, are each (N, 1, 1).
     """
-    smooth, length = segment_means(frames)
+    means, length = segment_means(frames)
+    # With lines first, every pass below runs along memory.
+    smooth = np.ascontiguousarray(means.swapaxes(0, 1))
+    streak_dn, pixel_dn = streak_dn[:, 0], pixel_dn[:, 0]
     # Saturated segments look perfectly quiet, but know nothing of the streak.
-    usable = smooth < ceiling_dn - 3 * pixel_dn
-    offsets = np.zeros((*frames.shape[:2], 1), np.float32)
+    usable = (smooth < np.reshape(ceiling_dn, (-1, 1)) - 3 * pixel_dn).astype(np.float32)
+    white = pixel_dn.repeat(smooth.shape[2], 1) ** 2 / length
+    offsets = np.zeros((*smooth.shape[:2], 1), np.float32)
     for scale, distrust in enumerate(DISTRUST[period - 1 :]):
         distance = period << scale
         band = smooth / 2 - neighbours(smooth, distance) / 4
-        smooth = smooth - band
+        smooth -= band
         share = 0.375 if scale == 0 else 0.22 / 2**scale  # of white noise that is in this band
-        floor = share * pixel_dn**2 / length
-        prior = share * streak_dn**2 + 1e-12
+        floor, prior = share * white, share * streak_dn**2 + 1e-12
         estimate = np.zeros_like(offsets)
         for _ in range(3):
-            variance = local_energy(band - estimate, distance)
-            weight = usable / (floor + distrust * np.maximum(variance - floor, 0))
-            estimate = (weight * band).sum(2, keepdims=True) / (
-                weight.sum(2, keepdims=True) + 1 / prior
-            )
+            # The noise's own variance, plus whatever the scene adds to it, distrusted.
+            doubt = local_energy(band - estimate, distance)
+            doubt *= distrust / NEARBY
+            doubt += (1 - distrust) * floor
+            weight = np.divide(usable, np.maximum(doubt, floor, out=doubt), out=doubt)
+            votes, total = np.einsum("hnk,hnk->hn", weight, band), np.einsum("hnk->hn", weight)
+            estimate = votes[..., None] / (total[..., None] + 1 / prior)
         # Lines that agree on far more than any streak could be are the scene's own.
-        plausible = np.minimum(MAX_ENERGY * prior / (local_energy(estimate, distance) + 1e-12), 1)
-        offsets += estimate * plausible**2
-    return offsets
+        energy = local_energy(estimate, distance) / NEARBY
+        offsets += estimate * np.minimum(MAX_ENERGY * prior / (energy + 1e-12), 1) ** 2
+    return offsets.swapaxes(0, 1)
 
 
 def streak_strength(frame: Floats, period: int) -> float:

@@ -1,6 +1,6 @@
 """Tone curves: sRGB, or a plain power."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,20 +19,17 @@ def from_srgb(encoded: Array) -> Array:
     return np.where(encoded < 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
 
 
-@cache
-def table(gamma: float | None, bits: int) -> Array:
-    """Codes by the square root of the light, which spaces its steps as the eye does."""
-    linear = ((np.arange(STEPS + 1) + 0.5) / STEPS).clip(0, 1) ** 2
-    linear[0] = 0
+def encode(linear: Array, bits: int, gamma: float | None = None) -> Array:
+    """Linear light, clipped to 0..1, as 8 or 16-bit codes: sRGB by default."""
+    linear = linear.clip(0, 1)
     codes: Array = ((1 << bits) - 1) * (linear ** (1 / gamma) if gamma else to_srgb(linear))
     return codes.round().astype(f"u{bits // 8}")
 
 
-def encode(linear: Floats, bits: int, gamma: float | None = None) -> Array:
-    """Linear light, clipped to 0..1, as 8 or 16-bit codes: sRGB by default. Overwrites `linear`."""
-    np.sqrt(linear.clip(0, 1, out=linear), out=linear)
-    linear *= STEPS
-    return table(gamma, bits).take(linear.astype(np.uint16), mode="clip")
+@lru_cache(maxsize=16)
+def table(gamma: float | None, bits: int) -> Array:
+    """Codes by the square root of the light, which spaces its steps as the eye does."""
+    return encode(np.linspace(0, 1, STEPS + 1) ** 2, bits, gamma)
 
 
 def decode(readings: Array, black_dn: float, span_dn: float, gamma: float) -> Floats:

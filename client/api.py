@@ -1,13 +1,10 @@
 """The client: arrays, clips and live streams in, results out."""
 
-import queue
-import threading
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self, TypedDict, Unpack
 
-import grpc
 import numpy as np
 
 from shutterline.camera.arrays import Array
@@ -17,11 +14,10 @@ from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.dark_map import read_dark_map
 from shutterline.camera.files.opening import clip_of_array
 from shutterline.camera.frames import Frame, Result, Stamp
-from shutterline.camera.sampling import samples_of
 from shutterline.camera.settings import Settings, Task, Tier
 from shutterline.client.buffers import Buffer, copy_of
+from shutterline.client.clips import Results, run_clip
 from shutterline.client.connection import Connection, Credentials
-from shutterline.client.ledger import Entry
 from shutterline.client.stream import Stream
 from shutterline.proto import shutterline_pb2 as pb
 
@@ -31,6 +27,7 @@ class Options(TypedDict, total=False):
     output_bits: Literal[8, 16]
     gain: float | None
     tier: Tier
+    temporal: bool
     model: str | None
 
 
@@ -42,7 +39,8 @@ def settings_for(camera: Camera, task: Task, options: Options) -> Settings:
 class Client:
     """With no `address` it starts a server of its own, which also serves the `models` folder.
 
-    A stream gives up when the server has been away or silent for `timeout_s`.
+    A stream gives up when the server has been away or silent for `timeout_s`. Where the address
+    names several replicas, streams go to each in turn, unless `balance` is off.
     """
 
     def __init__(
@@ -52,8 +50,9 @@ class Client:
         credentials: Credentials | None = None,
         models: Path | None = None,
         timeout_s: float = 60,
+        balance: bool = True,
     ) -> None:
-        self.connection = Connection(address, credentials or Credentials(), models)
+        self.connection = Connection(address, credentials or Credentials(), models, balance=balance)
         self.timeout_s = timeout_s
 
     def __enter__(self) -> Self:
@@ -66,13 +65,15 @@ class Client:
         self.connection.close()
 
     def models(self) -> pb.ListModelsReply:
-        connection = self.connection
-        try:
-            reply: pb.ListModelsReply = connection.stub.ListModels(
-                pb.ListModelsRequest(), metadata=connection.metadata, timeout=self.timeout_s
-            )
-        except grpc.RpcError as failure:
-            raise connection.explain(failure) from None
+        reply: pb.ListModelsReply = self.connection.call(
+            "ListModels", pb.ListModelsRequest(), self.timeout_s
+        )
+        return reply
+
+    def metrics(self) -> pb.GetMetricsReply:
+        reply: pb.GetMetricsReply = self.connection.call(
+            "GetMetrics", pb.GetMetricsRequest(), self.timeout_s
+        )
         return reply
 
     def denoise(self, frames: Array, camera: Camera, **options: Unpack[Options]) -> Array:
@@ -89,55 +90,20 @@ class Client:
         return stack[0] if frames.shape == clip.camera.layout.shape else stack
 
     def results(
-        self, clip: Clip, task: Task = "denoise", **options: Unpack[Options]
+        self, clip: Clip, task: Task = "denoise", *, streams: int = 1, **options: Unpack[Options]
     ) -> Generator[Result, None, None]:
-        """A clip of any length, a result at a time."""
-        return (
-            result
-            for _, result in self.run(
-                clip, settings_for(clip.camera, task, options), range(len(clip))
-            )
+        """A clip of any length, a result at a time. Several `streams` share it between replicas."""
+        settings = settings_for(clip.camera, task, options)
+        return (result for _, result in self.run(clip, settings, range(len(clip)), streams))
+
+    def run(self, clip: Clip, settings: Settings, wanted: range, streams: int = 1) -> Results:
+        return run_clip(
+            partial(Stream, self.connection, timeout_s=self.timeout_s),
+            clip,
+            settings,
+            wanted,
+            streams,
         )
-
-    def run(
-        self, clip: Clip, settings: Settings, wanted: range
-    ) -> Generator[tuple[Settings, Result], None, None]:
-        """The resolved settings and the result of each `wanted` position."""
-        settings.check()
-        samples = [] if settings.model_checksums else samples_of(clip, wanted, settings)
-        ready: queue.Queue[Result] = queue.Queue()
-        # The callback waits for the caller to take a result, so that results cannot pile up.
-        room = threading.Semaphore(2)
-
-        def hand_over(result: Result) -> None:
-            while not room.acquire(timeout=0.1) and not stream.failure:
-                pass
-            ready.put(result)
-
-        def feed() -> None:
-            # Neighbours go along as context, so that a range equals that part of the whole clip.
-            reach = settings.window.reach
-            try:
-                for at in range(max(wanted.start - reach, 0), min(wanted.stop + reach, len(clip))):
-                    stream.put(Entry(replace(clip.read(at), context=at not in wanted)))
-                stream.end()
-            except Exception as failure:
-                stream.abort(failure)
-
-        with Stream(
-            self.connection, settings, hand_over, timeout_s=self.timeout_s, samples=samples
-        ) as stream:
-            del samples
-            threading.Thread(target=feed, name="shutterline-feed", daemon=True).start()
-            while not (stream.finished and ready.empty()):
-                try:
-                    result = ready.get(timeout=0.01)
-                except queue.Empty:
-                    continue
-                room.release()
-                if result.error and result.error is stream.failure:
-                    break
-                yield stream.settings, result
 
     def stream(
         self,

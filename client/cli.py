@@ -9,6 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
+from shutterline.proto.channel import DEFAULT_ADDRESS
+
 CAMERA_FLAGS = {
     "width": "in pixels",
     "height": "in pixels",
@@ -63,9 +65,14 @@ def add_camera(parser: argparse.ArgumentParser, flags: dict[str, str] = CAMERA_F
         )
 
 
-def add_server(parser: argparse.ArgumentParser) -> None:
+def add_server(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     group = parser.add_argument_group("server", "A token comes from SHUTTERLINE_TOKEN.")
-    group.add_argument("--server", metavar="HOST:PORT", help="default: start a private one")
+    group.add_argument(
+        "--server",
+        metavar="HOST:PORT",
+        default=default,
+        help=f"default: {default or 'start a private one'}",
+    )
     group.add_argument(
         "--models", type=Path, metavar="DIR", help="more models, for the private server"
     )
@@ -96,6 +103,46 @@ def add_files(parser: argparse.ArgumentParser, formats: str, *, required: bool =
     parser.add_argument("--force", action="store_true", help="replace an existing result")
 
 
+def add_tier(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tier",
+        type=str.lower,
+        choices=["quality", "fast"],
+        default="quality",
+        help="default: quality",
+    )
+
+
+def add_temporal(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--temporal",
+        action="store_true",
+        help="also use the 3 frames on either side, where they agree",
+    )
+
+
+def add_benchmark(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--size",
+        nargs="+",
+        default=["128x64", "640x640", "1280x1024", "2560x1920"],
+        metavar="WxH",
+        help="default: 128x64 to 2560x1920",
+    )
+    parser.add_argument("--task", type=str.lower, choices=["denoise", "restore"], default="denoise")
+    parser.add_argument("--pattern", default="RGGB", help="RGGB (default), mono, or rgb to restore")
+    parser.add_argument("--output", type=str.lower, choices=["rgb", "linear", "raw"], default="rgb")
+    add_tier(parser)
+    add_temporal(parser)
+    parser.add_argument("--seconds", type=float, default=3, help="for each size (default: 3)")
+    parser.add_argument(
+        "--fps",
+        type=float,
+        help="send at this rate, to see the delay at it (default: as fast as it goes)",
+    )
+    add_server(parser)
+
+
 def add_processing(parser: argparse.ArgumentParser) -> None:
     add_files(parser, ".png, .tif, .npy, .dng or .mp4 (default: beside the input)")
     parser.add_argument(
@@ -112,12 +159,13 @@ def add_processing(parser: argparse.ArgumentParser) -> None:
         type=float,
         help="default: reference shutter / shutter, else automatic for rgb, else 1",
     )
+    add_tier(parser)
     parser.add_argument(
-        "--tier",
-        type=str.lower,
-        choices=["quality", "fast"],
-        default="quality",
-        help="default: quality",
+        "--streams",
+        type=int,
+        default=1,
+        metavar="N",
+        help="share a long clip between replicas (default: 1)",
     )
     parser.add_argument("--model", metavar="NAME", help="use this model, not the best match")
     parser.add_argument(
@@ -152,6 +200,7 @@ def build_parser() -> argparse.ArgumentParser:
         "clip.raw --width 1280 --height 1024 --pixel-format BayerRG12 --black-level 129",
     )
     add_processing(denoise)
+    add_temporal(denoise)
     add_camera(denoise)
     restore = command(
         "restore",
@@ -209,6 +258,20 @@ def build_parser() -> argparse.ArgumentParser:
     add_files(convert, ".tif, .npy, .png or .mp4", required=True)
     add_camera(convert)
     add_server(command("models", "models", "list the server's models", "--server lab-pc:50051"))
+    status = command("status", "status", "watch a running server", "--server lab-pc:50051")
+    status.add_argument("--once", action="store_true", help="print one reading, as in a pipe")
+    status.add_argument(
+        "--interval", type=float, default=2, metavar="S", help="between readings (default: 2)"
+    )
+    add_server(status, DEFAULT_ADDRESS)
+    add_benchmark(
+        command(
+            "benchmark",
+            "benchmark",
+            "measure a server and the link to it",
+            "--server lab-pc:50051 --size 1280x1024 --tier fast",
+        )
+    )
     return parser
 
 

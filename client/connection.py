@@ -36,20 +36,27 @@ class Credentials:
     tls_cert: Path | None = None
     tls_key: Path | None = None
 
-    def channel(self, address: str) -> grpc.Channel:
+    def channel(self, address: str, options: list[tuple[str, Any]]) -> grpc.Channel:
         files = (self.tls_ca, self.tls_key, self.tls_cert)
         if bool(self.tls_key) != bool(self.tls_cert):
             raise InputError("A client certificate needs both --tls-cert and --tls-key.")
         if not any(files):
-            return grpc.insecure_channel(address, OPTIONS)
+            return grpc.insecure_channel(address, options)
         tls = grpc.ssl_channel_credentials(
             *(Path(path).read_bytes() if path else None for path in files)
         )
-        return grpc.secure_channel(address, tls, OPTIONS)
+        return grpc.secure_channel(address, tls, options)
 
 
 class Connection:
-    def __init__(self, address: str | None, credentials: Credentials, models: Path | None) -> None:
+    def __init__(
+        self,
+        address: str | None,
+        credentials: Credentials,
+        models: Path | None,
+        *,
+        balance: bool = True,
+    ) -> None:
         if address and models:
             raise InputError(
                 "--models is for the client's own server; give it to the running server instead."
@@ -57,6 +64,10 @@ class Connection:
         self.private = None if address else PrivateServer(models)
         self.credentials = Credentials(self.private.token) if self.private else credentials
         self.address = address or ""
+        self.options = [
+            *OPTIONS,
+            ("grpc.lb_policy_name", "round_robin" if balance else "pick_first"),
+        ]
         token = (self.credentials.token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("The token must be printable ASCII.")
@@ -64,11 +75,19 @@ class Connection:
 
     @cached_property
     def channel(self) -> grpc.Channel:
-        return self.credentials.channel(self.private.address if self.private else self.address)
+        return self.credentials.channel(
+            self.private.address if self.private else self.address, self.options
+        )
 
     @cached_property
     def stub(self) -> Any:
         return ShutterlineStub(self.channel)  # type: ignore[no-untyped-call]
+
+    def call(self, method: str, request: Any, timeout_s: float) -> Any:
+        try:
+            return getattr(self.stub, method)(request, metadata=self.metadata, timeout=timeout_s)
+        except grpc.RpcError as failure:
+            raise self.explain(failure) from None
 
     def explain(self, failure: grpc.RpcError) -> ShutterlineError:
         if failure.code() not in BROKEN:

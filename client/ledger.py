@@ -32,6 +32,9 @@ class Ledger:
         self.replay: deque[Frame | Flush] = deque()
         self.cursor = 0
         """How many open entries this connection has been sent."""
+        self.owed = 0
+        """How many of those get a result."""
+        self.untold_drops = 0
 
     def block_of(self, entry: Entry) -> int:
         return entry.frame.stamp.index // self.window.block
@@ -47,15 +50,15 @@ class Ledger:
         keep = {self.block_of(entry) for entry in (*self.done, *self.open) if entry.sent}
         keep.add(self.block_of(self.open[-1]))
         block = next((block for block in map(self.block_of, self.open) if block not in keep), None)
-        self.dropped.extend(
-            entry.frame.stamp for entry in self.open if self.block_of(entry) == block
-        )
+        stamps = [entry.frame.stamp for entry in self.open if self.block_of(entry) == block]
+        self.dropped.extend(stamps)
+        self.untold_drops += len(stamps)
         self.open = deque(entry for entry in self.open if self.block_of(entry) != block)
         return block is not None
 
     def rewind(self) -> None:
         """Start a new connection."""
-        self.cursor, self.replay = 0, deque()
+        self.cursor, self.owed, self.replay = 0, 0, deque()
         for entry in self.done:
             self.replay += [replace(entry.frame, context=True), *[Flush()] * entry.flushed]
 
@@ -63,13 +66,14 @@ class Ledger:
         """With at most `limit` frames sent and unanswered."""
         if self.replay:
             return self.replay.popleft()
-        owed = sum(not self.open[at].frame.context for at in range(self.cursor))
-        if self.cursor == len(self.open) or owed >= limit:
+        if self.cursor == len(self.open) or self.owed >= limit:
             return None
         entry = self.open[self.cursor]
         entry.sent, self.cursor = True, self.cursor + 1
         self.replay += [Flush()] * entry.flushed
-        return entry.frame
+        self.owed += not entry.frame.context
+        drops, self.untold_drops = self.untold_drops, 0
+        return replace(entry.frame, drops=drops) if drops else entry.frame
 
     @property
     def answerable(self) -> bool:
@@ -119,7 +123,8 @@ class Ledger:
 
     def close_oldest(self) -> Entry:
         self.done.append(entry := self.open.popleft())
-        self.cursor = max(self.cursor - 1, 0)
+        if self.cursor:
+            self.cursor, self.owed = self.cursor - 1, self.owed - (not entry.frame.context)
         return entry
 
     def drops_before(self, index: int | None) -> list[Result]:

@@ -9,7 +9,14 @@ import torch
 from torch import nn
 
 from shutterline.camera.files.output import staging
-from shutterline.server.pipeline.manifest import GRAPH, MANIFEST, Manifest, Role, SizeRules
+from shutterline.server.pipeline.manifest import (
+    GRAPH,
+    HALF_GRAPH,
+    MANIFEST,
+    Manifest,
+    Role,
+    SizeRules,
+)
 
 WEIGHTS = "weights.pt"
 
@@ -26,16 +33,24 @@ def write_model(
     role: Role,
     rules: SizeRules,
     training: dict[str, Any],
+    half_graph: bytes | None = None,
 ) -> None:
     """The folder's name is the model's. The manifest comes last: it makes the others count."""
     checksum = hashlib.sha256(graph).hexdigest()
     manifest = Manifest(
-        **dict(role), name=folder.name, size_rules=rules, checksum=checksum, training=training
+        **dict(role),
+        name=folder.name,
+        size_rules=rules,
+        checksum=checksum,
+        half_checksum=hashlib.sha256(half_graph).hexdigest() if half_graph else None,
+        training=training,
     )
     folder.mkdir(parents=True, exist_ok=True)
     with staging(folder / GRAPH) as staged:
         torch.save(module.state_dict(), staged / WEIGHTS)
         (staged / GRAPH).write_bytes(graph)
+        if half_graph:
+            (staged / HALF_GRAPH).write_bytes(half_graph)
     write_manifest(folder, manifest)
 
 

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
@@ -10,27 +11,49 @@ import torch
 from torch import Tensor, nn
 
 from shutterline.camera.errors import ModelError
-from shutterline.server.pipeline.runtime import open_session
+from shutterline.server.pipeline.devices import CPU
 
 OPSET = 19
 """TensorRT is reported to sample GridSample wrongly from 20 on."""
 TOLERANCE = 2e-4
 """Of the output's largest value."""
-SHAPES = [(2, 64, 96), (1, 192, 32)]
+HALF_TOLERANCE = 1e-2
+SHAPES = [(2, 64, 96), (1, 192, 64)]
 """Batch, height and width: the first is exported, and both are checked."""
 Examples = Callable[[int, int, int], dict[str, Tensor]]
 """Realistic inputs by name, for a batch size, height and width."""
 
 
-def to_onnx(module: nn.Module, examples: Examples) -> bytes:
-    """The batch axis is dynamic, and so are the last two axes of every image."""
-    inputs = examples(*SHAPES[0])
-    free = torch.export.Dim.DYNAMIC
-    dynamic = {
-        name: dict.fromkeys([0, x.ndim - 2, x.ndim - 1] if x.ndim > 3 else [0], free)
+def free_axes(inputs: dict[str, Tensor], alignment: int) -> dict[str, dict[int, Any]]:
+    """The batch, and the last two axes of every image.
+
+    Saying that a frame's sides are aligned shows onnxruntime which shapes are equal, and it fuses
+    only those.
+    """
+    free, size = torch.export.Dim.DYNAMIC, SHAPES[0][1:]
+    aligned = [alignment * torch.export.Dim(name) for name in ("rows", "columns")]
+    return {
+        name: {0: free}
+        | dict(
+            zip(
+                (x.ndim - 2, x.ndim - 1),
+                aligned if x.shape[-2:] == size and alignment > 1 else (free, free),
+                strict=True,
+            )
+            if x.ndim > 3
+            else ()
+        )
         for name, x in inputs.items()
     }
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+
+
+def to_onnx(
+    module: nn.Module, examples: Examples, alignment: int = 1, tolerance: float = TOLERANCE
+) -> bytes:
+    inputs = examples(*SHAPES[0])
+    dynamic = free_axes(inputs, alignment)
+    for chatty in ("torch.onnx", "onnxscript"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module.eval(),
@@ -43,7 +66,7 @@ def to_onnx(module: nn.Module, examples: Examples) -> bytes:
     assert program
     graph = without_provenance(program.model_proto).SerializeToString()
     for shape in SHAPES:
-        check(graph, module, examples(*shape))
+        check(graph, module, examples(*shape), tolerance)
     return bytes(graph)
 
 
@@ -63,12 +86,17 @@ def without_provenance(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def check(graph: bytes, module: nn.Module, inputs: dict[str, Tensor]) -> None:
+def check(
+    graph: bytes, module: nn.Module, inputs: dict[str, Tensor], tolerance: float = TOLERANCE
+) -> None:
     with torch.no_grad():
-        expected = module(**inputs).numpy()
-    found = open_session(graph).run(None, {name: x.numpy() for name, x in inputs.items()})[0]
-    error = np.abs(found - expected).max() / np.abs(expected).max()
-    if not error < TOLERANCE:
-        raise ModelError(
-            f"ONNX differs from torch by {error:.2g} of full scale at shape {found.shape}."
-        )
+        outputs = module(**inputs)
+    results = CPU.open(graph).run(None, {name: x.numpy() for name, x in inputs.items()})
+    for found, expected in zip(
+        results, outputs if isinstance(outputs, tuple) else [outputs], strict=True
+    ):
+        error = np.abs(found - expected.numpy()).max() / float(expected.abs().max())
+        if not error < tolerance:
+            raise ModelError(
+                f"ONNX differs from torch by {error:.2g} of full scale at shape {found.shape}."
+            )

@@ -10,7 +10,8 @@ from shutterline.camera.errors import ShutterlineError
 
 RECIPES = """\
 recipes:
-  denoise-bayer, denoise-mono, isp, restore-high, restore-low   the shipped models
+  denoise-bayer, denoise-mono, isp, restore-high, restore-low, fuse   the shipped models
+  denoise-bayer-fast, denoise-mono-fast, isp-fast                     their fast tier
   paper-nafnet, paper-isp    the denoising paper's sizes and schedules
   camera   one denoiser for each of --shutters; needs --camera, --darks and --photos
   look     a Mini-ISP with a camera's look; needs --pairs, holding raw/ and pictures/
@@ -94,6 +95,14 @@ def build_parser() -> argparse.ArgumentParser:
     add_data(evaluate)
     evaluate.add_argument(
         "--models", type=Path, metavar="DIR", help="more models, beside the shipped ones"
+    )
+    evaluate.add_argument(
+        "--tier", choices=["quality", "fast"], default="quality", help="to score restorers in"
+    )
+    evaluate.add_argument(
+        "--fidelity",
+        action="store_true",
+        help="report whether measurements survive, on simulated frames",
     )
     evaluate.add_argument("--short", type=Path, metavar="INPUT", help="your short exposures")
     evaluate.add_argument(

@@ -14,3 +14,5 @@ KEEPALIVE = [
 
 ADMITTED = ("shutterline-stream", "admitted")
 """The server's initial metadata, once it has accepted a stream's settings."""
+STREAM_KEY = "shutterline-stream-id"
+"""In the same metadata: what the server's log calls the stream."""

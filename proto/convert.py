@@ -66,11 +66,22 @@ def stamp_from(message: pb.Stamp, default_index: int = 0) -> Stamp:
 
 
 def frame_message(frame: Frame) -> pb.Frame:
-    return pb.Frame(stamp=stamp_message(frame.stamp), context=frame.context, sample=frame.sample)
+    return pb.Frame(
+        stamp=stamp_message(frame.stamp),
+        context=frame.context,
+        sample=frame.sample,
+        drops=frame.drops,
+    )
 
 
 def frame_from(message: pb.Frame, data: bytes, default_index: int) -> Frame:
-    return Frame(stamp_from(message.stamp, default_index), data, message.context, message.sample)
+    return Frame(
+        stamp_from(message.stamp, default_index),
+        data,
+        message.context,
+        message.sample,
+        message.drops,
+    )
 
 
 def result_message(result: Result) -> pb.Result:

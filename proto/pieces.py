@@ -1,6 +1,10 @@
-"""Long data travels in pieces, so that a stock stub with its 4 MB limit can carry any frame."""
+"""Long data travels in pieces, so that a stock stub with its 4 MB limit can carry any frame.
 
-from collections.abc import Iterator
+Short data travels in bundles, because each message has a cost of its own.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Generic, TypeVar
 
 from shutterline.camera.errors import InputError
@@ -9,6 +13,7 @@ from shutterline.proto.shutterline_pb2 import Reply, Request
 M = TypeVar("M", Request, Reply)
 PIECE_BYTES = 1 << 20
 MAX_PIECES = 1 << 17
+MAX_BUNDLE = 256
 UNARY_BYTES = 4_000_000
 
 
@@ -19,6 +24,25 @@ def split(first: M, data: bytes | memoryview = b"") -> Iterator[M]:
         message.data = bytes(data[start : start + PIECE_BYTES])
         message.more = start + PIECE_BYTES < len(data)
         yield message
+
+
+def bundle_size(data_bytes: int) -> int:
+    """How many messages with this much data go into one."""
+    return min(max(PIECE_BYTES // (data_bytes + 1024), 1), MAX_BUNDLE)
+
+
+def bundled(messages: Iterable[M], size: int) -> Iterator[M]:
+    messages = iter(messages)
+    while group := list(islice(messages, size)):
+        yield type(group[0])(bundle=group) if len(group) > 1 else group[0]
+
+
+def unbundled(message: M) -> Sequence[M]:
+    if not message.bundle:
+        return [message]
+    if len(message.bundle) > MAX_BUNDLE or len(message.ListFields()) > 1:
+        raise InputError(f"A bundle holds up to {MAX_BUNDLE} messages, and nothing else.")
+    return message.bundle
 
 
 class Joiner(Generic[M]):

@@ -79,37 +79,41 @@ SCAN_DOWN: Scan
 SCAN_UP: Scan
 
 class Request(_message.Message):
-    __slots__ = ("settings", "frame", "flush", "data", "more")
+    __slots__ = ("settings", "frame", "flush", "data", "more", "bundle")
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     FRAME_FIELD_NUMBER: _ClassVar[int]
     FLUSH_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
+    BUNDLE_FIELD_NUMBER: _ClassVar[int]
     settings: Settings
     frame: Frame
     flush: Flush
     data: bytes
     more: bool
-    def __init__(self, settings: _Optional[_Union[Settings, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., flush: _Optional[_Union[Flush, _Mapping]] = ..., data: _Optional[bytes] = ..., more: _Optional[bool] = ...) -> None: ...
+    bundle: _containers.RepeatedCompositeFieldContainer[Request]
+    def __init__(self, settings: _Optional[_Union[Settings, _Mapping]] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., flush: _Optional[_Union[Flush, _Mapping]] = ..., data: _Optional[bytes] = ..., more: _Optional[bool] = ..., bundle: _Optional[_Iterable[_Union[Request, _Mapping]]] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("settings", "result", "data", "more")
+    __slots__ = ("settings", "result", "data", "more", "bundle")
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
+    BUNDLE_FIELD_NUMBER: _ClassVar[int]
     settings: Settings
     result: Result
     data: bytes
     more: bool
-    def __init__(self, settings: _Optional[_Union[Settings, _Mapping]] = ..., result: _Optional[_Union[Result, _Mapping]] = ..., data: _Optional[bytes] = ..., more: _Optional[bool] = ...) -> None: ...
+    bundle: _containers.RepeatedCompositeFieldContainer[Reply]
+    def __init__(self, settings: _Optional[_Union[Settings, _Mapping]] = ..., result: _Optional[_Union[Result, _Mapping]] = ..., data: _Optional[bytes] = ..., more: _Optional[bool] = ..., bundle: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ...) -> None: ...
 
 class Flush(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("camera", "output", "output_bits", "tier", "model", "gain", "model_checksums")
+    __slots__ = ("camera", "output", "output_bits", "tier", "model", "gain", "model_checksums", "temporal")
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_BITS_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +121,7 @@ class Settings(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     GAIN_FIELD_NUMBER: _ClassVar[int]
     MODEL_CHECKSUMS_FIELD_NUMBER: _ClassVar[int]
+    TEMPORAL_FIELD_NUMBER: _ClassVar[int]
     camera: Camera
     output: Output
     output_bits: int
@@ -124,7 +129,8 @@ class Settings(_message.Message):
     model: str
     gain: float
     model_checksums: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, camera: _Optional[_Union[Camera, _Mapping]] = ..., output: _Optional[_Union[Output, str]] = ..., output_bits: _Optional[int] = ..., tier: _Optional[_Union[Tier, str]] = ..., model: _Optional[str] = ..., gain: _Optional[float] = ..., model_checksums: _Optional[_Iterable[str]] = ...) -> None: ...
+    temporal: bool
+    def __init__(self, camera: _Optional[_Union[Camera, _Mapping]] = ..., output: _Optional[_Union[Output, str]] = ..., output_bits: _Optional[int] = ..., tier: _Optional[_Union[Tier, str]] = ..., model: _Optional[str] = ..., gain: _Optional[float] = ..., model_checksums: _Optional[_Iterable[str]] = ..., temporal: _Optional[bool] = ...) -> None: ...
 
 class Camera(_message.Message):
     __slots__ = ("name", "width", "height", "bits", "packing", "stride_bytes", "pattern", "black_level_dn", "white_level_dn", "shutter_s", "reference_shutter_s", "fps", "scan", "line_time_s", "readout_time_s", "readout_ratio", "first_row", "white_balance", "colour_matrix", "noise", "gamma")
@@ -185,14 +191,16 @@ class NoiseModel(_message.Message):
     def __init__(self, read_dn: _Optional[float] = ..., shot_dn: _Optional[float] = ..., row_dn: _Optional[float] = ..., column_dn: _Optional[float] = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("stamp", "context", "sample")
+    __slots__ = ("stamp", "context", "sample", "drops")
     STAMP_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    DROPS_FIELD_NUMBER: _ClassVar[int]
     stamp: Stamp
     context: bool
     sample: bool
-    def __init__(self, stamp: _Optional[_Union[Stamp, _Mapping]] = ..., context: _Optional[bool] = ..., sample: _Optional[bool] = ...) -> None: ...
+    drops: int
+    def __init__(self, stamp: _Optional[_Union[Stamp, _Mapping]] = ..., context: _Optional[bool] = ..., sample: _Optional[bool] = ..., drops: _Optional[int] = ...) -> None: ...
 
 class Stamp(_message.Message):
     __slots__ = ("index", "frame_id", "timestamp", "time_s", "shutter_s", "readout_ratio")
@@ -267,6 +275,34 @@ class ListModelsReply(_message.Message):
     models: _containers.RepeatedCompositeFieldContainer[Model]
     device: str
     def __init__(self, models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., device: _Optional[str] = ...) -> None: ...
+
+class GetMetricsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetMetricsReply(_message.Message):
+    __slots__ = ("samples",)
+    SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    samples: _containers.RepeatedCompositeFieldContainer[Sample]
+    def __init__(self, samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ...) -> None: ...
+
+class Sample(_message.Message):
+    __slots__ = ("name", "labels", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    labels: _containers.RepeatedCompositeFieldContainer[Label]
+    value: float
+    def __init__(self, name: _Optional[str] = ..., labels: _Optional[_Iterable[_Union[Label, _Mapping]]] = ..., value: _Optional[float] = ...) -> None: ...
+
+class Label(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: str
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class Model(_message.Message):
     __slots__ = ("name", "task", "tier", "camera", "sensor", "shutter_range_s", "ratio_range", "checksum")

@@ -54,6 +54,11 @@ class ShutterlineStub:
                 request_serializer=shutterline_dot_proto_dot_shutterline__pb2.ListModelsRequest.SerializeToString,
                 response_deserializer=shutterline_dot_proto_dot_shutterline__pb2.ListModelsReply.FromString,
                 _registered_method=True)
+        self.GetMetrics = channel.unary_unary(
+                '/shutterline.v1.Shutterline/GetMetrics',
+                request_serializer=shutterline_dot_proto_dot_shutterline__pb2.GetMetricsRequest.SerializeToString,
+                response_deserializer=shutterline_dot_proto_dot_shutterline__pb2.GetMetricsReply.FromString,
+                _registered_method=True)
 
 
 class ShutterlineServicer:
@@ -96,6 +101,13 @@ class ShutterlineServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetMetrics(self, request, context):
+        """The same metrics as the server offers to Prometheus.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ShutterlineServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -118,6 +130,11 @@ def add_ShutterlineServicer_to_server(servicer, server):
                     servicer.ListModels,
                     request_deserializer=shutterline_dot_proto_dot_shutterline__pb2.ListModelsRequest.FromString,
                     response_serializer=shutterline_dot_proto_dot_shutterline__pb2.ListModelsReply.SerializeToString,
+            ),
+            'GetMetrics': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMetrics,
+                    request_deserializer=shutterline_dot_proto_dot_shutterline__pb2.GetMetricsRequest.FromString,
+                    response_serializer=shutterline_dot_proto_dot_shutterline__pb2.GetMetricsReply.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -228,6 +245,33 @@ class Shutterline:
             '/shutterline.v1.Shutterline/ListModels',
             shutterline_dot_proto_dot_shutterline__pb2.ListModelsRequest.SerializeToString,
             shutterline_dot_proto_dot_shutterline__pb2.ListModelsReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMetrics(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shutterline.v1.Shutterline/GetMetrics',
+            shutterline_dot_proto_dot_shutterline__pb2.GetMetricsRequest.SerializeToString,
+            shutterline_dot_proto_dot_shutterline__pb2.GetMetricsReply.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from shutterline.camera.errors import CapacityError
 from shutterline.camera.mosaic import period
 from shutterline.camera.settings import Settings
-from shutterline.server.metrics import MEMORY_BYTES, STREAMS
+from shutterline.server.batch import batch_limit
+from shutterline.server.metrics import BUDGET_BYTES, MEMORY_BYTES, STREAMS, STREAMS_LIMIT
 from shutterline.server.pipeline.cores import CORES
 
-WINDOWS_IN_FLIGHT = 2
+BATCHES_IN_FLIGHT = 2
 """One is computed while the one before it is sent."""
 
 
@@ -19,7 +20,7 @@ class Need(NamedTuple):
     held_bytes: int
     """For as long as the stream is open."""
     working_bytes: int
-    """Only during its turn, so streams share this."""
+    """Only during its turn, so each worker needs this once."""
 
     @classmethod
     def of(cls, settings: Settings) -> "Need":
@@ -27,13 +28,14 @@ class Need(NamedTuple):
         layout, window = settings.camera.layout, settings.window
         pixels, samples = layout.width * layout.height, math.prod(layout.shape)
         result_bytes = math.prod(settings.result_shape) * settings.result_type.itemsize
-        frames = (WINDOWS_IN_FLIGHT + 1) * window.span + 3  # and the pieces of one that is arriving
-        held = (
-            frames * layout.frame_bytes
-            + WINDOWS_IN_FLIGHT * window.block * result_bytes
-            + 4 * pixels
-        )
-        working = 20 * pixels + 200 * min(pixels, CORES * 3_000_000)
+        batch = batch_limit(settings)
+        blocks = BATCHES_IN_FLIGHT * batch * window.block
+        frames = blocks + 2 * window.span + 3  # and the pieces of one that is arriving
+        held = frames * layout.frame_bytes + blocks * result_bytes + 4 * pixels
+        working = 20 * batch * pixels + 200 * min(batch * pixels, CORES * 3_000_000)
+        if settings.temporal:
+            held += 7 * (window.span + batch) * pixels
+            working += 24 * batch * pixels
         if settings.task == "restore":
             held += 20 * samples
             working += (
@@ -42,18 +44,18 @@ class Need(NamedTuple):
         return cls(held, working)
 
 
-def total_bytes(needs: list[Need]) -> int:
-    return sum(need.held_bytes for need in needs) + max(
-        (need.working_bytes for need in needs), default=0
-    )
-
-
 class Admission:
-    def __init__(self, budget_bytes: int, max_streams: int) -> None:
-        self.budget_bytes, self.max_streams = budget_bytes, max_streams
+    def __init__(self, budget_bytes: int, max_streams: int, workers: int) -> None:
+        self.budget_bytes, self.max_streams, self.workers = budget_bytes, max_streams, workers
         self.needs: list[Need] = []
         STREAMS.set_function(lambda: len(self.needs))
-        MEMORY_BYTES.set_function(lambda: total_bytes(self.needs.copy()))
+        MEMORY_BYTES.set_function(lambda: self.total_bytes(self.needs.copy()))
+        STREAMS_LIMIT.set(max_streams)
+        BUDGET_BYTES.set(budget_bytes)
+
+    def total_bytes(self, needs: list[Need]) -> int:
+        working = sorted(need.working_bytes for need in needs)[-self.workers :]
+        return sum(need.held_bytes for need in needs) + sum(working)
 
     @contextmanager
     def reserve(self, settings: Settings) -> Iterator[None]:
@@ -62,10 +64,10 @@ class Admission:
             raise CapacityError(
                 f"The server already has its limit of {self.max_streams} streams; try again later."
             )
-        if total_bytes([*self.needs, need]) > self.budget_bytes:
+        if self.total_bytes([*self.needs, need]) > self.budget_bytes:
             raise CapacityError(
                 f"This stream needs {sum(need) / 1e6:,.0f} MB, and the server has "
-                f"{total_bytes(self.needs) / 1e6:,.0f} "
+                f"{self.total_bytes(self.needs) / 1e6:,.0f} "
                 f"of its {self.budget_bytes / 1e6:,.0f} MB in use; try later, or raise its "
                 "--memory-mb."
             )

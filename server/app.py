@@ -13,6 +13,7 @@ from shutterline.camera.errors import InputError
 from shutterline.proto.channel import KEEPALIVE, SERVICE
 from shutterline.proto.shutterline_pb2_grpc import add_ShutterlineServicer_to_server
 from shutterline.server.config import Config, host_and_port
+from shutterline.server.metrics import describe
 from shutterline.server.pipeline.library import Library
 from shutterline.server.scheduler import Scheduler
 from shutterline.server.security import TokenCheck, credentials
@@ -51,8 +52,11 @@ def serve_metrics(address: str) -> None:
 async def watch_models(library: Library) -> None:
     while True:
         await asyncio.sleep(RESCAN_S)
+        earlier = library.models
         for fault in await asyncio.to_thread(library.refresh):
             log.error("%s It is not served; any earlier version still is.", fault)
+        if library.models != earlier:
+            describe(library)
 
 
 async def serve(
@@ -66,7 +70,7 @@ async def serve(
         # Bounds the calls that have not yet said what they want, and so are not yet admitted.
         maximum_concurrent_rpcs=4 * config.max_streams + 16,
     )
-    scheduler, status = Scheduler(), health.aio.HealthServicer()
+    scheduler, status = Scheduler(library.device.count), health.aio.HealthServicer()
     servicer = Servicer(config, library, scheduler)
     add_ShutterlineServicer_to_server(servicer, server)  # type: ignore[no-untyped-call]
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
@@ -74,6 +78,7 @@ async def serve(
         [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
     await status.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+    describe(library)
     address = bind(server, config)
     if config.metrics:
         serve_metrics(config.metrics)

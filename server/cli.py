@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from shutterline.camera.errors import ShutterlineError, validating
 from shutterline.camera.files.text import check_keys, read_toml
+from shutterline.server.logs import start_logging
 
 if TYPE_CHECKING:
     from shutterline.server.config import Config
@@ -63,16 +64,20 @@ def exit_with_owner() -> None:
 
 async def run(config: "Config", *, private: bool) -> None:
     from shutterline.server.app import serve
-    from shutterline.server.pipeline.library import Library
-    from shutterline.server.pipeline.runtime import choose_device
+    from shutterline.server.pipeline.devices import choose_device
+    from shutterline.server.pipeline.library import PROBE, Library
 
     def announce(address: str) -> None:
-        print(
-            address if private else f"Listening on {address}, using {library.device}.", flush=True
-        )
+        print(address if private else f"Listening on {address}, using {device.kind}.", flush=True)
 
+    device = choose_device(
+        config.device,
+        PROBE.read_bytes(),
+        half=config.precision == "half",
+        engine_cache=config.engine_cache,
+    )
     # A private server runs one job, so it loads only the models that the job needs.
-    library = Library(config.models, choose_device(config.device), warm=not private)
+    library = Library(config.models, device, warm=not private)
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
@@ -89,10 +94,7 @@ def main() -> None:
         )
     try:
         config, private = read_config()
-        logging.basicConfig(
-            level=logging.ERROR if private else logging.INFO,
-            format="%(asctime)s %(levelname)s %(message)s",
-        )
+        start_logging(logging.ERROR if private else logging.INFO)
         if private:
             threading.Thread(target=exit_with_owner, daemon=True).start()
         asyncio.run(run(config, private=private))

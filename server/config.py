@@ -1,9 +1,11 @@
 """The server's settings: flags, then SHUTTERLINE_* variables, then a TOML file."""
 
 import ipaddress
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import psutil
+from platformdirs import user_cache_path
 from pydantic import (
     AfterValidator,
     DirectoryPath,
@@ -17,6 +19,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from shutterline.proto.channel import DEFAULT_ADDRESS
+
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -32,6 +36,12 @@ def is_loopback(address: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def available_bytes() -> int:
+    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
+    total: int = psutil.virtual_memory().total
+    return total if limit == "max" else min(total, int(limit))
 
 
 Address = Annotated[str, AfterValidator(lambda address: host_and_port(address) and address)]
@@ -52,9 +62,16 @@ class Config(BaseSettings):
     device: Literal["auto", "cpu", "cuda", "tensorrt"] = Field(
         "auto", description="auto, cpu, cuda or tensorrt"
     )
+    precision: Literal["half", "full"] = Field(
+        "half", description="on cuda, of the networks' bodies: half or full"
+    )
+    engine_cache: Path = Field(
+        default_factory=lambda: user_cache_path("shutterline"),
+        description="where TensorRT keeps its engines (default: the user's cache folder)",
+    )
     memory_mb: PositiveInt = Field(
-        default_factory=lambda: psutil.virtual_memory().total // 2_000_000,
-        description="the budget for frames (default: half of the machine's memory)",
+        default_factory=lambda: available_bytes() // 2_000_000,
+        description="the budget for frames (default: half of the machine's or container's memory)",
     )
     max_streams: PositiveInt = Field(64, description="streams that may be open at once")
     stall_s: PositiveFloat = Field(

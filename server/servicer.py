@@ -3,12 +3,15 @@
 import asyncio
 import logging
 import math
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import AbstractContextManager, suppress
+import secrets
+import time
+from collections.abc import Awaitable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError
+from prometheus_client import REGISTRY
 
 from shutterline.camera.errors import (
     CapacityError,
@@ -20,7 +23,7 @@ from shutterline.camera.errors import (
 from shutterline.camera.frames import Frame, Result
 from shutterline.camera.settings import Settings, Task
 from shutterline.proto import shutterline_pb2 as pb
-from shutterline.proto.channel import ADMITTED
+from shutterline.proto.channel import ADMITTED, STREAM_KEY
 from shutterline.proto.convert import (
     from_dict,
     pixel_bytes,
@@ -33,10 +36,12 @@ from shutterline.proto.errors import status_of
 from shutterline.proto.pieces import UNARY_BYTES
 from shutterline.server.admission import Admission
 from shutterline.server.config import Config
+from shutterline.server.logs import STREAM_ID
+from shutterline.server.metrics import BUFFERED, CALLS, QUEUED, outcome_of
 from shutterline.server.pipeline.library import Library
 from shutterline.server.pipeline.selection import Selection
 from shutterline.server.scheduler import Scheduler
-from shutterline.server.session import Session
+from shutterline.server.session import Incoming, Session
 from shutterline.server.wire import SHUTTING_DOWN, Wire
 
 T = TypeVar("T")
@@ -44,29 +49,41 @@ log = logging.getLogger(__name__)
 
 
 async def with_status(call: Awaitable[T], context: Any) -> T:
-    """Give each failure its status. Only our own sentences reach the caller."""
+    """Give the call an id, and each failure its status. Only our own sentences reach the caller."""
+    STREAM_ID.set(secrets.token_hex(6))
+    outcome, fault = "cancelled", None
     try:
-        return await call
+        result, outcome = await call, "ok"
+        return result
     except ShutterlineError as error:
-        status, message = status_of(error), str(error)
+        fault = type(error)(str(error))  # without the traceback, which holds the frames
     except DecodeError:
-        status, message = status_of(InputError()), "A message is not a valid Request."
+        fault = InputError("A message is not a valid Request.")
     except Exception:
-        if not context.done():
-            log.exception("A call failed.")
-        status, message = status_of(ServerError()), "The server failed; its log has the cause."
+        if context.done():
+            raise asyncio.CancelledError from None
+        log.exception("A call failed.")
+        fault = ServerError(f"The server failed; its log has the cause, under {STREAM_ID.get()}.")
+    finally:
+        CALLS.labels(outcome := outcome_of(fault) if fault else outcome).inc()
+        log.info("Ended.", extra={"facts": {"outcome": outcome, "reason": fault and str(fault)}})
     # This fails if the caller has left meanwhile, and then there is no one to tell.
     with suppress(grpc.aio.InternalError):
-        await context.abort(status, message)
+        await context.abort(status_of(fault), str(fault))
     raise asyncio.CancelledError
 
 
 class Servicer:
     def __init__(self, config: Config, library: Library, scheduler: Scheduler) -> None:
         self.config, self.library, self.scheduler = config, library, scheduler
-        self.admission = Admission(config.memory_mb * 10**6, config.max_streams)
+        self.admission = Admission(
+            config.memory_mb * 10**6, config.max_streams, library.device.count
+        )
         self.wires: set[Wire] = set()
+        self.sessions: set[Session] = set()
         self.draining = False
+        QUEUED.set_function(lambda: sum(session.queued for session in self.sessions.copy()))
+        BUFFERED.set_function(lambda: sum(session.buffered for session in self.sessions.copy()))
 
     def drain(self) -> None:
         """Admit nothing more, and have every stream answer what it holds."""
@@ -80,8 +97,22 @@ class Servicer:
         settings.check()
         return self.admission.reserve(settings)
 
-    def session(self, settings: Settings) -> Session:
-        return Session(settings, Selection(self.library.models, settings), self.scheduler)
+    @contextmanager
+    def session(self, settings: Settings, peer: str) -> Iterator[Session]:
+        session = Session(settings, Selection(self.library.models, settings), self.scheduler)
+        facts = {
+            "peer": peer,
+            "task": settings.mode,
+            "tier": settings.tier,
+            "camera": settings.camera.name,
+            "layout": str(settings.camera.layout),
+        }
+        log.info("Opened.", extra={"facts": facts})
+        self.sessions.add(session)
+        try:
+            yield session
+        finally:
+            self.sessions.remove(session)
 
     async def stream(self, task: Task, context: Any) -> None:
         self.wires.add(wire := Wire(context, self.config.stall_s))
@@ -96,19 +127,20 @@ class Servicer:
                     dark_map=await wire.data_of(first, 4 * layout.width * layout.height)
                 )
                 settings.check()
-                session = self.session(settings)
-                await context.send_initial_metadata([ADMITTED])
-                await session.run(wire.frames(settings), wire.send)
+                with self.session(settings, context.peer()) as session:
+                    await context.send_initial_metadata([ADMITTED, (STREAM_KEY, STREAM_ID.get())])
+                    await session.run(wire.frames(settings), wire.send)
         finally:
             self.wires.remove(wire)
 
-    async def one_frame(self, request: pb.DenoiseFrameRequest) -> pb.DenoiseFrameReply:
+    async def one_frame(self, request: pb.DenoiseFrameRequest, peer: str) -> pb.DenoiseFrameReply:
         settings, reply = settings_from(request.settings, "denoise"), pb.DenoiseFrameReply()
 
-        async def frames() -> AsyncIterator[Frame]:
-            yield Frame(stamp_from(request.stamp), request.data)
+        async def frames() -> Incoming:
+            yield Frame(stamp_from(request.stamp), request.data), time.perf_counter()
 
-        async def send(item: Settings | Result) -> None:
+        async def send(items: Sequence[Settings | Result]) -> None:
+            (item,) = items
             if isinstance(item, Settings):
                 reply.settings.CopyFrom(settings_message(item))
             else:
@@ -123,7 +155,8 @@ class Servicer:
                     f"This call carries up to {UNARY_BYTES:,} bytes each way; use the Denoise "
                     "stream."
                 )
-            await self.session(settings).run(frames(), send)
+            with self.session(settings, peer) as session:
+                await session.run(frames(), send)
         return reply
 
     async def Denoise(self, _: object, context: Any) -> None:
@@ -135,8 +168,24 @@ class Servicer:
     async def DenoiseFrame(
         self, request: pb.DenoiseFrameRequest, context: Any
     ) -> pb.DenoiseFrameReply:
-        return await with_status(self.one_frame(request), context)
+        return await with_status(self.one_frame(request, context.peer()), context)
 
     async def ListModels(self, _: object, context: Any) -> pb.ListModelsReply:
         models = [from_dict(pb.Model, dict(model.manifest)) for model in self.library.models]
-        return pb.ListModelsReply(models=models, device=self.library.device)
+        return pb.ListModelsReply(models=models, device=self.library.device.kind)
+
+    async def GetMetrics(self, _: object, context: Any) -> pb.GetMetricsReply:
+        return pb.GetMetricsReply(
+            samples=[
+                pb.Sample(
+                    name=sample.name,
+                    labels=[
+                        pb.Label(name=key, value=value) for key, value in sample.labels.items()
+                    ],
+                    value=sample.value,
+                )
+                for family in REGISTRY.collect()
+                if family.name.startswith(("shutterline_", "process_"))
+                for sample in family.samples
+            ]
+        )

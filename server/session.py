@@ -2,25 +2,33 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import replace
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from shutterline.camera.errors import InputError, UnavailableError
 from shutterline.camera.frames import Flush, Frame, Result
 from shutterline.camera.settings import Settings
 from shutterline.camera.survey import Survey
-from shutterline.server.admission import WINDOWS_IN_FLIGHT
-from shutterline.server.metrics import FRAMES, STAGE_SECONDS
+from shutterline.server.admission import BATCHES_IN_FLIGHT
+from shutterline.server.batch import Batch, batch_limit
+from shutterline.server.metrics import Meter, Ticket
 from shutterline.server.pipeline.buffer import Job, WindowBuffer
 from shutterline.server.pipeline.processor import Processor, check_frame
 from shutterline.server.pipeline.selection import Selection
 from shutterline.server.scheduler import Lane, Scheduler
 
 T = TypeVar("T")
-Send = Callable[[Settings | Result], Awaitable[None]]
+Send = Callable[[Sequence[Settings | Result]], Awaitable[None]]
+Incoming = AsyncIterator[tuple[Frame | Flush, float]]
+"""With the time of each one's first message. Raises UnavailableError to end the stream early."""
 MAX_INDEX = 2**63 - 1
+
+
+class Turn(NamedTuple):
+    batch: Batch
+    results: asyncio.Future[list[Result]]
 
 
 class Session:
@@ -32,56 +40,78 @@ class Session:
         self.processor: Processor | None = None
         self.lane, self.buffer = Lane(), WindowBuffer(settings.window)
         self.last_index = -1
-        self.room = asyncio.Semaphore(WINDOWS_IN_FLIGHT)
-        self.answers: asyncio.Queue[asyncio.Future[list[Result]] | Settings | Result | None] = (
-            asyncio.Queue()
+        self.limit = batch_limit(settings)
+        self.room = asyncio.Semaphore(BATCHES_IN_FLIGHT * self.limit)
+        self.answers: asyncio.Queue[Turn | Settings | Result | None] = asyncio.Queue()
+        self.turns: deque[Turn] = deque()
+        self.growing: Batch | None = None
+        self.tickets: dict[int, Ticket] = {}
+        """Of the frames in windows that have not been answered yet, by index."""
+        layout, main = settings.camera.layout, selection.by_task[settings.task]
+        self.meter = Meter(
+            settings.mode, layout.width * layout.height, {model.name for model in main}
         )
 
-    async def run(self, incoming: AsyncIterator[Frame | Flush], send: Send) -> None:
-        """`incoming` raises UnavailableError when the server wants the stream to end."""
+    @property
+    def queued(self) -> int:
+        return sum(turn.batch.waiting for turn in self.turns.copy())
+
+    @property
+    def buffered(self) -> int:
+        return sum(not ticket.queued_s for ticket in self.tickets.copy().values())
+
+    async def run(self, incoming: Incoming, send: Send) -> None:
         reader = asyncio.create_task(self.read(incoming))
         try:
             while (answer := await self.answers.get()) is not None:
                 await self.deliver(answer, send)
                 del answer  # or an idle stream would keep its last results
-                self.room.release()
             await reader
         finally:
             reader.cancel()
-            while not self.answers.empty():
-                if isinstance(waiting := self.answers.get_nowait(), asyncio.Future):
-                    waiting.cancel()
+            for turn in self.turns:
+                turn.results.cancel()
 
-    async def deliver(
-        self, answer: asyncio.Future[list[Result]] | Settings | Result, send: Send
-    ) -> None:
-        task = self.settings.task
-        for item in await answer if isinstance(answer, asyncio.Future) else [answer]:
-            with STAGE_SECONDS.labels(task, "send").time():
-                await send(item)
-            if isinstance(item, Result):
-                FRAMES.labels(task, "error" if item.error else "ok").inc()
+    async def deliver(self, answer: Turn | Settings | Result, send: Send) -> None:
+        if not isinstance(answer, Turn):
+            await send([answer])
+            if isinstance(answer, Result):
+                self.meter.answered(answer, Ticket(0, 0))
+            self.room.release()
+            return
+        batch, results = answer.batch, await answer.results
+        await send(results)
+        for result in results:
+            ticket = self.tickets.pop(result.stamp.index)
+            ticket.started_s, ticket.done_s = batch.started_s, batch.done_s
+            self.meter.answered(result, ticket)
+        self.turns.popleft()
+        for _ in batch.jobs:
+            self.room.release()
 
-    async def read(self, incoming: AsyncIterator[Frame | Flush]) -> None:
+    async def read(self, incoming: Incoming) -> None:
         try:
-            async for item in incoming:
+            async for item, began_s in incoming:
                 if isinstance(item, Flush):
                     await self.start(self.buffer.flush())
                 else:
-                    await self.accept(item)
+                    await self.accept(item, Ticket(began_s, time.perf_counter()))
             await self.start(self.buffer.flush())
         except UnavailableError:
+            self.growing = None
             await self.start(self.buffer.flush(), cut_short=True)
             raise
         finally:
             self.answers.put_nowait(None)
 
-    async def accept(self, frame: Frame) -> None:
+    async def accept(self, frame: Frame, ticket: Ticket) -> None:
         if frame.sample:
             if not self.survey:
                 raise InputError("Sample frames must come before all others.")
             await self.in_turn(partial(self.survey.add, frame))
             return
+        if frame.drops:
+            self.meter.dropped(frame.drops)
         try:
             if not self.last_index < frame.stamp.index <= MAX_INDEX:
                 raise InputError(
@@ -97,41 +127,38 @@ class Session:
             return
         if self.survey:
             await self.resolve(self.survey, frame)
+        if not frame.context:
+            self.tickets[frame.stamp.index] = ticket
         await self.start(self.buffer.push(frame))
 
     async def resolve(self, survey: Survey, first: Frame) -> None:
         settings = self.settings
-        if not (
-            settings.resolved and settings.model_checksums
-        ):  # else the stream is being reopened
+        reopened = settings.resolved and settings.model_checksums
+        if not reopened:
             if not survey.stamps:
                 await self.in_turn(partial(survey.add, first))
             settings = (await self.in_turn(survey.resolve)).updated(
                 model_checksums=self.selection.checksums
             )
         self.survey = None
-        self.processor = Processor(
-            settings,
-            self.selection,
-            lambda stage: STAGE_SECONDS.labels(settings.task, stage).time(),
-        )
+        self.processor = Processor(settings, self.selection, self.meter.step)
         await self.answer(settings)
 
     async def answer(self, item: Settings | Result) -> None:
+        self.growing = None  # later windows must not overtake it
         await self.room.acquire()
         self.answers.put_nowait(item)
 
     async def start(self, jobs: list[Job], *, cut_short: bool = False) -> None:
         for job in jobs:
+            for at in job.wanted:
+                self.tickets[job.frames[at].stamp.index].queued_s = time.perf_counter()
             await self.room.acquire()
-            self.answers.put_nowait(
-                self.in_turn(partial(self.compute, job, time.perf_counter(), cut_short=cut_short))
-            )
-
-    def compute(self, job: Job, queued_s: float, *, cut_short: bool) -> list[Result]:
-        assert self.processor
-        STAGE_SECONDS.labels(self.settings.task, "queue").observe(time.perf_counter() - queued_s)
-        return [replace(result, cut_short=cut_short) for result in self.processor.run(job)]
+            if not (self.growing and self.growing.add(job)):
+                assert self.processor
+                self.growing = batch = Batch(job, self.limit, cut_short=cut_short)
+                self.turns.append(Turn(batch, self.in_turn(partial(batch.run, self.processor))))
+                self.answers.put_nowait(self.turns[-1])
 
     def in_turn(self, job: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self.scheduler.submit(self.lane, job))

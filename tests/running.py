@@ -44,6 +44,22 @@ def eventually(condition, within_s=30):
         time.sleep(0.02)
 
 
+def fetch(place):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://{place}") as page:
+        return page.read().decode()
+
+
+def seconds(job, repeats=1):
+    """The quickest of a few runs."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
 def peak_mb(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1e3
 
@@ -51,13 +67,14 @@ def peak_mb(pid):
 class Server:
     """A server process on a free loopback port. After a restart it has the same port."""
 
-    def __init__(self, *flags, **environment):
+    def __init__(self, *flags, program=BIN / "server", **environment):
+        self.program = program
         self.flags, self.environment, self.address = flags, environment, "127.0.0.1:0"
         self.errors = tempfile.TemporaryFile("a+")  # noqa: SIM115
         self.start()
 
     def start(self):
-        command = [BIN / "server", f"--listen={self.address}", *map(str, self.flags)]
+        command = [self.program, f"--listen={self.address}", *map(str, self.flags)]
         self.process = subprocess.Popen(
             command,
             stdout=subprocess.PIPE,
@@ -82,11 +99,12 @@ class Server:
     def memory_mb(self):
         return psutil.Process(self.process.pid).memory_info().rss / 1e6
 
+    @property
+    def metrics_address(self):
+        return re.findall(r"Metrics on ([\d.:]+)\.", self.log)[-1]
+
     def metric(self, name, **labels):
-        address = re.findall(r"Metrics on (\S+)\.", self.log)[-1]
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{address}/metrics") as page:
-            families = text_string_to_metric_families(page.read().decode())
+        families = text_string_to_metric_families(fetch(f"{self.metrics_address}/metrics"))
         samples = [sample for family in families for sample in family.samples]
         return sum(
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()

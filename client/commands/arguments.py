@@ -50,7 +50,7 @@ def range_of(text: str | None, length: int) -> range:
     return wanted
 
 
-def client_of(arguments: Namespace) -> "Client":
+def client_of(arguments: Namespace, *, balance: bool = True) -> "Client":
     from shutterline.client.api import (
         Client,  # gRPC is slow to import, and not every command needs it
     )
@@ -64,6 +64,7 @@ def client_of(arguments: Namespace) -> "Client":
         credentials=credentials,
         models=arguments.models,
         timeout_s=arguments.timeout,
+        balance=balance,
     )
 
 

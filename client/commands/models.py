@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> None:
         (
             model.name,
             model.task,
-            facts["tier"],
+            "both" if model.task in ("restore", "fuse") else facts["tier"],
             model.sensor,
             model.camera or "any",
             coverage(model),

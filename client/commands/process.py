@@ -41,15 +41,16 @@ def options_of(arguments: Namespace) -> Options:
         output_bits=arguments.output_bits,
         gain=arguments.gain,
         tier=arguments.tier,
+        temporal=getattr(arguments, "temporal", False),
         model=arguments.model,
     )
 
 
-def fill(journal: Journal, client: Client, clip: Clip, wanted: range) -> None:
+def fill(journal: Journal, client: Client, clip: Clip, wanted: range, streams: int) -> None:
     """Get the results that the journal still lacks."""
     if not (rest := wanted[journal.count :]):
         return
-    with closing(client.run(clip, journal.settings, rest)) as results:
+    with closing(client.run(clip, journal.settings, rest, streams)) as results:
         for settings, result in progress(results, len(wanted), journal.count):
             facts = {
                 "gain": result.gain,
@@ -111,7 +112,7 @@ def run(arguments: Namespace) -> None:
         with journal_for(output.path, clip, settings, wanted) as journal:
             resumed = journal.count
             checksums = {model.name: model.checksum for model in client.models().models}
-            fill(journal, client, clip, wanted)
+            fill(journal, client, clip, wanted, arguments.streams)
             summary, settings = summarise(journal), journal.settings
             models = {name: checksums.get(name) for name in summary["models"]}
             made = provenance(

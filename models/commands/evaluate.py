@@ -9,12 +9,17 @@ from shutterline.camera.files.opening import open_clip
 from shutterline.export.folder import record_scores
 from shutterline.models.data.footage import Footage
 from shutterline.models.data.photos import Photos
-from shutterline.models.scoring.denoising import score_general
+from shutterline.models.scoring.denoising import score_fuser, score_general
 from shutterline.models.scoring.developing import score_isp
 from shutterline.models.scoring.exposures import score_exposures
+from shutterline.models.scoring.fidelity import score_fidelity
 from shutterline.models.scoring.restoring import RATIOS, score_restorers
 from shutterline.server.pipeline.library import Library
 from shutterline.server.pipeline.runtime import Model
+
+
+def rounded(scores: dict[str, float], digits: int) -> dict[str, float]:
+    return {key: round(value, digits) for key, value in scores.items()}
 
 
 def on_exposures(arguments: Namespace, models: list[Model]) -> dict[str, float]:
@@ -32,6 +37,8 @@ def on_photos(arguments: Namespace, model: Model, models: list[Model]) -> dict[s
     photos = Photos.under(arguments.photos)
     if model.manifest.task == "denoise":
         return score_general(photos, model)
+    if model.manifest.task == "fuse":
+        return score_fuser(photos, model, models)
     if model.manifest.task == "isp":
         return score_isp(photos, model)
     low, high = model.manifest.ratio_range or (0, max(RATIOS))
@@ -42,6 +49,7 @@ def on_photos(arguments: Namespace, model: Model, models: list[Model]) -> dict[s
         footage,
         [*rest, model],
         [ratio for ratio in RATIOS if low <= ratio <= high] or [high],
+        arguments.tier,
     )
 
 
@@ -50,21 +58,29 @@ def run(arguments: Namespace) -> None:
     if unknown := set(arguments.names) - {model.name for model in models}:
         raise InputError(f"There is no model {unknown.pop()!r}; `client models` lists them.")
     if arguments.short and arguments.long:
-        print(
-            json.dumps(
-                {key: round(value, 4) for key, value in on_exposures(arguments, models).items()},
-                indent=2,
-            )
-        )
+        print(json.dumps(rounded(on_exposures(arguments, models), 4), indent=2))
+        return
+    chosen = [
+        model
+        for model in models
+        if model.name in arguments.names or not (arguments.names or model.manifest.camera)
+    ]
+    if arguments.fidelity:
+        if not (denoisers := [model for model in chosen if model.manifest.task == "denoise"]):
+            raise InputError("--fidelity reports on denoisers; `client models` lists them.")
+        tables = {
+            model.name: {
+                measure: rounded(row, 3) for measure, row in score_fidelity(model, models).items()
+            }
+            for model in denoisers
+        }
+        print(json.dumps(tables, indent=2))
         return
     if not arguments.photos:
-        raise InputError("Give --photos, or both --short and --long.")
+        raise InputError("Give --photos, --fidelity, or both --short and --long.")
     scores = {}
-    for model in models:
-        if model.name in arguments.names or not (arguments.names or model.manifest.camera):
-            scores[model.name] = {
-                key: round(value, 2) for key, value in on_photos(arguments, model, models).items()
-            }
-            if arguments.record:
-                record_scores(model.folder, scores[model.name])
+    for model in chosen:
+        scores[model.name] = rounded(on_photos(arguments, model, models), 2)
+        if arguments.record:
+            record_scores(model.folder, scores[model.name])
     print(json.dumps(scores, indent=2))

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from shutterline.camera.files.clip import decoding
 from shutterline.export.folder import write_model
-from shutterline.export.graph import to_onnx
+from shutterline.export.graph import HALF_TOLERANCE, to_onnx
 from shutterline.models.training.presets import AnyRecipe
 from shutterline.models.training.recipe import Recipe
 
@@ -30,10 +30,11 @@ def export_run(run: Path, out: Path) -> Path:
         "steps_done": state["step"],
         "recipe": recipe.model_dump(mode="json"),
     }
-    folder = out / run.resolve().name
-    write_model(
-        folder, model, to_onnx(model, recipe.examples), recipe.role(), recipe.size_rules(), training
-    )
+    folder, rules = out / run.resolve().name, recipe.size_rules()
+    graph = to_onnx(model, recipe.examples, rules.alignment)
+    half = recipe.in_half_precision(model)
+    half_graph = to_onnx(half, recipe.examples, rules.alignment, HALF_TOLERANCE) if half else None
+    write_model(folder, model, graph, recipe.role(), rules, training, half_graph)
     return folder
 
 

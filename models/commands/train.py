@@ -76,7 +76,7 @@ class Training:
         ):
             raise InputError(f"The weights of {init} do not fit this recipe's network.")
         trainer.model.load_state_dict(own | weights)
-        return list(Model(folder, "cpu").manifest.training.get("commands", []))
+        return list(Model(folder).manifest.training.get("commands", []))
 
     def train(self, name: str, recipe: Recipe, init: str = "scratch") -> Path:
         """The run's folder, once it has had all its steps."""
@@ -142,7 +142,7 @@ class Training:
                 continue
             trial, photos = export_run(run, run), split_photos(self.sources)[1]
             ours, theirs = (
-                score_on_camera(photos, own, shutter_s, Model(folder, "cpu"))
+                score_on_camera(photos, own, shutter_s, Model(folder))
                 for folder in (trial, SHIPPED / general)
             )
             record_scores(trial, {"psnr_db": ours, "general_psnr_db": theirs})

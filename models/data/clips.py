@@ -44,6 +44,8 @@ class Rig:
     scan: str = "down"
     jpeg_quality: int | None = None
     """For RGB frames that were compressed."""
+    contrast: float = 1
+    """For RGB frames: the power of the light that is left after undoing the usual gamma."""
 
     def settings(self, height: int, width: int) -> Settings:
         encoded = self.pattern == "rgb"
@@ -88,14 +90,22 @@ class Rig:
             twin = sensed(scene.collect(frame, np.full_like(exposures, shutter))).clip(
                 max=self.sensor.span_dn
             )
+            twin = (self.toned((twin.T * exposures).T).T / exposures).T
             truth.append(twin * np.float32(settings.camera.span_dn / self.sensor.span_dn))
         return ClipPair(settings, readings, truth)
+
+    def toned(self, light: Floats) -> Floats:
+        if self.contrast == 1 or self.pattern != "rgb":
+            return light
+        span_dn = np.float32(self.sensor.span_dn)
+        toned: Floats = span_dn * (light.clip(0) / span_dn) ** np.float32(self.contrast)
+        return toned
 
     def picture(self, light: Floats, softness: float, rng: Generator) -> Array:
         """As a camera's own processing leaves it: the noise smoothed, then gamma and 8 bits."""
         sigma = np.sqrt(self.sensor.read_dn**2 + self.sensor.shot_dn * light)
         noise = blurred(rng.standard_normal(light.shape, np.float32), softness)
-        linear = (light + sigma * (noise + noise[..., 1:2]) / 2) / self.sensor.span_dn
+        linear = self.toned(light + sigma * (noise + noise[..., 1:2]) / 2) / self.sensor.span_dn
         codes: Array = (255 * linear.clip(0, 1) ** (1 / GAMMA)).round().astype(np.uint8)
         if self.jpeg_quality:
             packed = cv2.imencode(
@@ -119,5 +129,6 @@ def random_rig(rng: Generator, ratio_range: tuple[float, float]) -> Rig:
         duty=log_uniform(rng, 0.1, 1),
         level=log_uniform(rng, 0.4, 2),
         scan=("down", "up")[rng.integers(2)],
-        jpeg_quality=int(rng.integers(85, 100)) if rng.random() < 0.25 else None,
+        jpeg_quality=int(rng.integers(80, 100)) if rng.random() < 0.4 else None,
+        contrast=log_uniform(rng, 0.75, 1.33),
     )

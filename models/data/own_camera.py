@@ -1,11 +1,12 @@
 """One calibrated camera, as a source of training noise and of held-out test frames."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.arrays import Array
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.dark_map import read_dark_map
 from shutterline.camera.files.opening import open_clip
@@ -53,5 +54,5 @@ class OwnCamera:
         return (self.camera.reference_shutter_s or shutter_s) / shutter_s
 
     def capture(self, rng: Generator, height: int, width: int, shutter_s: float) -> Capture:
-        bias_dn: Floats = self.darks.patch(rng, height, width)
+        bias_dn = partial(self.darks.patch, rng, height, width)
         return Capture(self.sensor, self.ratio_at(shutter_s), bias_dn, self.noise)

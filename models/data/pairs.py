@@ -2,22 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.faults import remove_faults
 from shutterline.camera.mosaic import mosaic
-from shutterline.camera.signal import clipping, remove_streaks
+from shutterline.camera.signal import clipping
 from shutterline.models.data.batch import stacked
 from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.darks import Darks
 from shutterline.models.data.photos import Photos, unbalance
 from shutterline.models.data.scenes import random_scene
 from shutterline.models.data.sensor import Sensor, random_sensor
+from shutterline.server.pipeline.temporal.align import CELL, warp
+from shutterline.server.pipeline.temporal.fuse import staying
 
 MAX_RATIO = 200
+AVERAGED = 0.25
+"""The share of batches that are means of several frames, as in temporal denoising."""
 NOISE_DOUBT = np.array([0.05, 0.15, 0.2, 0.2])
 """How far off, as a share, estimates of read noise, system gain and streaks may be."""
 
@@ -30,13 +36,32 @@ def sample(scene: Floats, rng: Generator, *, mono: bool) -> Floats:
     return mosaic(unbalance(scene, rng))
 
 
+def averaged(
+    frames: Floats, clean: Floats, fixed: float, period: int, rng: Generator
+) -> tuple[Floats, float]:
+    """The mean of (N, H, W) `frames` and its share of noise, had they needed aligning first.
+
+    Aligning smooths the noise, and a network that had not seen this would take it for texture.
+    """
+    total, moved, count = frames[0] - clean, np.empty_like(clean), len(frames)
+    turns = np.array([(at + 1) // 2 * (-1) ** at for at in range(1, count)])[:, None]
+    pace_px = rng.normal(0, log_uniform(rng, 0.1, 4), 2) * (rng.random() < 0.7)
+    moves = turns * pace_px + rng.normal(0, log_uniform(rng, 0.03, 0.4), (count - 1, 2))
+    for frame, move in zip(frames[1:], moves, strict=True):
+        offsets = np.full((*(side // CELL for side in clean.shape), 2), move / CELL, np.float32)
+        warp(frame - clean, offsets, slice(0, len(clean)), period, moved)
+        total += moved
+    return clean + total / count, (1 + (count - 1) * fixed * staying(moves)) / count
+
+
 class Capture(NamedTuple):
     """How one crop is taken."""
 
     sensor: Sensor
     ratio: float
     """How many times shorter than the reference the exposure is."""
-    bias_dn: Floats | None
+    bias_dn: Callable[[], Floats] | None
+    """Draws a real dark patch, to stand in for the read noise."""
     noise: Array
     """(4,) what the pipeline believes of the sensor, as in `NoiseModel.as_array`."""
 
@@ -48,16 +73,14 @@ class AnySensor:
     darks: Darks | None
 
     def __call__(self, rng: Generator, height: int, width: int) -> Capture:
-        sensor, bias_dn = random_sensor(rng), None
-        if self.darks and rng.random() < 0.1:
-            bias_dn = self.darks.patch(rng, height, width) * sensor.read_dn
+        sensor, darks = random_sensor(rng), self.darks if rng.random() < 0.1 else None
         noise = np.array(
             [np.hypot(sensor.read_dn, 12**-0.5), sensor.shot_dn, sensor.row_dn, sensor.column_dn]
         )
         return Capture(
             sensor,
             MAX_RATIO ** rng.random() ** 0.8,
-            bias_dn,
+            (lambda: darks.patch(rng, height, width) * sensor.read_dn) if darks else None,
             noise * np.exp(rng.normal(0, NOISE_DOUBT)),
         )
 
@@ -68,12 +91,20 @@ class Pairs:
     capture: Callable[[Generator, int, int], Capture]
     mono: bool
 
-    def draw(self, rng: Generator, height: int, width: int) -> tuple[Array, ...]:
-        """One crop's signal, clipping marks, noise model, saturation level and clean light."""
+    def draw(
+        self, rng: Generator, height: int, width: int, frames: int, fixed: float
+    ) -> tuple[Array, ...]:
+        """Some frames' signal, then one crop's clipping, noise model, white and clean light.
+
+        The frames have a `fixed` share of their read noise's variance in common.
+        """
         sensor, ratio, bias_dn, noise = self.capture(rng, height, width)
         scene = sample(random_scene(self.photos, rng, height, width), rng, mono=self.mono)
         light_dn = scene * np.float32(sensor.span_dn / ratio * log_uniform(rng, 0.7, 1.6))
-        readings = sensor.expose(light_dn, rng, bias_dn)
+        bias_dn = bias_dn or partial(sensor.read_noise, rng, light_dn.shape)
+        pattern = fixed**0.5 * bias_dn() if fixed else 0
+        biases = (pattern + (1 - fixed) ** 0.5 * bias_dn() for _ in range(frames))
+        readings = np.stack([sensor.expose(light_dn, rng, bias) for bias in biases])
         if rng.random() < 0.004:  # a camera sends zeros for a frame that it lost
             readings, light_dn = 0 * readings, 0 * light_dn - np.float32(sensor.black_dn)
         # A black level that is slightly off must come through, or dark areas would be biased.
@@ -82,15 +113,26 @@ class Pairs:
         )
         return (
             readings - np.float32(sensor.black_dn - black_error_dn),
-            clipping(readings, sensor.white_dn),
+            clipping(readings[:1], sensor.white_dn),
             noise.astype(np.float32),
             np.full((1, 1), sensor.span_dn, np.float32),
             np.minimum(light_dn, sensor.span_dn) + np.float32(black_error_dn),
         )
 
     def batch(self, rng: Generator, count: int, height: int, width: int) -> tuple[Array, ...]:
-        """The denoiser's three inputs, and its target."""
-        crops = [self.draw(rng, height, width) for _ in range(count)]
+        """The denoiser's four inputs, and its target."""
+        frames = int(rng.choice([2, 4, 7, 7])) if rng.random() < AVERAGED else 1
+        period = 1 if self.mono else 2
+        fixed = rng.uniform(-0.6, 0.8, count).clip(0) * (frames > 1)
+        crops = [self.draw(rng, height, width, frames, share) for share in fixed.tolist()]
         signal, clipped, noise, ceiling_dn, clean = stacked(crops)
-        remove_streaks(signal, noise, ceiling_dn, period=1 if self.mono else 2)
-        return signal[:, None], clipped[:, None], noise[:, :2], clean[:, None]
+        for at in range(frames):
+            remove_faults(signal[:, at], noise, ceiling_dn, period)
+        share = np.ones((count, 1, 1, 1), np.float32)
+        for at in range(count * (frames > 1)):
+            # Shot noise is never fixed.
+            dark = noise[at, 0] ** 2 / (noise[at, 0] ** 2 + noise[at, 1] * max(clean[at].mean(), 0))
+            signal[at, 0], share[at] = averaged(
+                signal[at], clean[at], fixed[at] * dark, period, rng
+            )
+        return signal[:, :1], clipped, noise, share, clean[:, None]

@@ -3,24 +3,30 @@
 import numpy as np
 from numpy.random import Generator
 
-from shutterline.camera.arrays import Floats
+from shutterline.camera.arrays import Array, Floats
 from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.photos import Photos, linearise
 
 
-def spots(rng: Generator, height: int, width: int, count: int, radius_px: float) -> Floats:
-    """(height, width) Gaussian spots with peaks of up to 1, at sub-pixel positions."""
+def spots_at(height: int, width: int, centres: Array, peaks: Array, radius_px: float) -> Floats:
+    """(height, width) Gaussian spots at (N, 2) rows and columns."""
 
-    def profiles(length: int) -> Floats:
-        distance = np.arange(length) - rng.uniform(0, length, (count, 1))
+    def profiles(length: int, places: Array) -> Floats:
+        distance = (np.arange(length) - places[:, None]) / radius_px
         # The cap keeps far tails out of the denormal range, where arithmetic crawls.
-        profile: Floats = np.exp(-np.minimum(0.5 * (distance / radius_px) ** 2, 30)).astype(
-            np.float32
-        )
+        profile: Floats = np.exp(-np.minimum(0.5 * distance**2, 30)).astype(np.float32)
         return profile
 
-    peaks = rng.uniform(0.2, 1, count).astype(np.float32)
-    return (profiles(height).T * peaks) @ profiles(width)
+    light: Floats = (profiles(height, centres[:, 0]).T * peaks.astype(np.float32)) @ profiles(
+        width, centres[:, 1]
+    )
+    return light
+
+
+def spots(rng: Generator, height: int, width: int, count: int, radius_px: float) -> Floats:
+    """With peaks of up to 1, anywhere."""
+    peaks = rng.uniform(0.2, 1, count)
+    return spots_at(height, width, rng.uniform(0, (height, width), (count, 2)), peaks, radius_px)
 
 
 def flat_field(rng: Generator, height: int, width: int) -> Floats:

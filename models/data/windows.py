@@ -10,8 +10,9 @@ from shutterline.camera.arrays import Array
 from shutterline.camera.motion import resized
 from shutterline.models.data.batch import stacked
 from shutterline.models.data.clips import ClipPair
-from shutterline.server.pipeline.processor import Processor, plan
+from shutterline.server.pipeline.processor import plan
 from shutterline.server.pipeline.rsgr.candidates import CANDIDATES, UNLINKED
+from shutterline.server.pipeline.rsgr.restoring import Restoring
 from shutterline.server.pipeline.rsgr.shot import Framing
 from shutterline.server.pipeline.runtime import Model
 from shutterline.server.pipeline.selection import Selection
@@ -35,7 +36,7 @@ class Prepared:
 
 def prepare(clip: ClipPair, denoisers: list[Model]) -> Prepared:
     settings, jobs = plan(clip.readings, clip.settings)
-    window = Processor(settings, Selection(denoisers, settings, ["denoise"])).physics(jobs[0])[0]
+    window = Restoring(settings, Selection(denoisers, settings, ["denoise"])).physics(jobs[0])[0]
     features = np.empty((len(window), len(CANDIDATES), *window[0].unit.shape), np.float32)
     light = []
     for frame, truth, out in zip(window, clip.truth, features, strict=False):

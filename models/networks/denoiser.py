@@ -1,87 +1,113 @@
 """The steps around NAFNet that let one network serve any sensor at any exposure."""
 
-from itertools import product
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shutterline.models.networks.exported import cell_means, mean_square, pointwise, scaled
 from shutterline.models.networks.nafnet import NafNet, NafNetSize
-from shutterline.models.networks.shuffle import to_pixels, to_planes
+from shutterline.models.networks.shuffle import to_pixels
 
-RING = torch.tensor([[1.0, 2, 1], [2, 0, 2], [1, 2, 1]]) / 12
-SLANTS = (
-    torch.tensor([[[0.0, -1, 0], [1, 0, 1], [0, -1, 0]], [[1, 0, -1], [0, 0, 0], [-1, 0, 1]]]) / 2
-)
+DETAIL = 1 / 4
+"""Bands are in units of the noise, or of this share of their own strength where that is larger."""
 CONTRAST = 1 / 8
-"""Features are in units of the noise, or of this share of the brightness where that is larger."""
+"""Likewise for colours, and their brightness."""
+CONDITIONS = 10
 
 
-def on_planes(kernel: Tensor, period: int) -> Tensor:
-    """A (3, 3) filter over pixels `period` apart, as a (4, 4, 3, 3) kernel on planes."""
-    spread = torch.zeros(2, 2, 2, 2, 3, 3)
-    for y, x, dy, dx in product((0, 1), (0, 1), (-1, 0, 1), (-1, 0, 1)):
-        (down, row), (across, column) = divmod(y + period * dy, 2), divmod(x + period * dx, 2)
-        spread[y, x, row, column, 1 + down, 1 + across] = kernel[1 + dy, 1 + dx]
-    return spread.reshape(4, 4, 3, 3)
+class DenoiserSize(NafNetSize, frozen=True):
+    bands: int
+    cell: Literal[2, 4] = 4
+    """Pixels to a side of the network's finest cells."""
 
 
-class Steering(nn.Module):
-    """Mono has finer detail: a last look at each pixel turns its mean to follow edges."""
-
-    slants: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.wide, self.narrow = nn.Conv2d(24, 16, 3, padding=1), nn.Conv2d(24, 16, 1)
-        self.out = nn.Conv2d(16, 16, 1, bias=False)
-        nn.init.zeros_(self.out.weight)
-        self.register_buffer(
-            "slants", torch.cat([on_planes(slant, 1) for slant in SLANTS]), persistent=False
-        )
-
-    def forward(self, padded: Tensor, features: Tensor, choice: Tensor) -> tuple[Tensor, Tensor]:
-        """The improved choice, and what to add to the mean."""
-        seen = torch.cat([features, choice], 1)
-        change, weights = self.out(self.wide(seen) * self.narrow(seen).sigmoid()).chunk(2, 1)
-        upright, diagonal = (weights * functional.conv2d(padded, self.slants)).chunk(2, 1)
-        return choice + change, upright + diagonal
+def blind_to_even_colour(kernel: Tensor, period: int) -> Tensor:
+    """A (C, D, k, k) kernel, less its response to anything that repeats every `period` pixels."""
+    tiles = kernel.unflatten(3, (-1, period)).unflatten(2, (-1, period))
+    blind: Tensor = (tiles - tiles.mean((2, 4), keepdim=True)).reshape(kernel.shape)
+    return blind
 
 
 class Denoiser(nn.Module):
-    """Blends each pixel with its neighbours' mean, and corrects the blend in units of the noise.
+    """Splits the signal into learned, overlapping bands, and removes what the network calls noise.
 
-    The correction is bounded by the noise, so a clean frame passes through almost untouched.
-    The mean leaves the pixel itself out, so a hot pixel can vanish without a trace.
+    What it removes is in units of the noise, so a clean frame passes through almost untouched.
     """
 
-    ring: Tensor
+    colours: Tensor
 
-    def __init__(self, size: NafNetSize, period: int) -> None:
+    def __init__(self, size: DenoiserSize, period: int) -> None:
         super().__init__()
-        self.network = NafNet(size, inputs=16, outputs=8)
-        self.steering = Steering() if period == 1 else None
-        self.register_buffer("ring", on_planes(RING, period), persistent=False)
+        bands, width, cell = size.bands, size.widths[0], size.cell
+        self.cell, self.period = cell, period
+        self.fine = nn.Parameter(torch.randn(bands, 4 * cell**2) / (2 * cell))
+        self.coarse = nn.Parameter(torch.randn(bands, 4, 3, 3) / 6)
+        self.signed, self.strength = (nn.Conv2d(bands, width, 1, bias=False) for _ in range(2))
+        self.conditions = nn.Conv2d(CONDITIONS, width, 1)
+        self.network: nn.Module = NafNet(size)
+        self.gate, self.correction = nn.Conv2d(width, bands, 1), nn.Conv2d(width, bands, 1)
+        self.synthesis = nn.Conv2d(bands, cell**2, 2, padding=1, bias=False)
+        self.synthesis.weight.data *= 0.1
+        self.correction.weight.data *= 0.1
+        colours = torch.eye(4).reshape(4, 1, 2, 2).tile(cell // 2, cell // 2) * 4 / cell**2
+        self.register_buffer("colours", colours, persistent=False)
 
-    def forward(self, signal: Tensor, clipped: Tensor, noise: Tensor) -> Tensor:
+    def analyse(self, signal: Tensor, colours: Tensor) -> Tensor:
+        cell = self.cell
+        fine = blind_to_even_colour(self.fine.reshape(-1, 1, 2 * cell, 2 * cell), self.period)
+        return functional.conv2d(
+            functional.pad(signal, [cell // 2] * 4, mode="reflect"), fine, stride=cell
+        ) + functional.conv2d(
+            functional.pad(colours, [1] * 4, mode="replicate"), blind_to_even_colour(self.coarse, 1)
+        )
+
+    def forward(self, signal: Tensor, clipped: Tensor, noise: Tensor, share: Tensor) -> Tensor:
         """Denoise `signal`, (N, 1, H, W) in DN above black, mono or RGGB.
 
         `clipped` is -1 where the sensor read zero, 1 where it saturated, and 0 elsewhere.
-        `noise` is (N, 2): the read noise in DN, and the system gain in DN per electron.
+        `noise` is (N, 4), as in `NoiseModel.as_array`. `share` is an (N, 1, h, w) map at any
+        scale: how much of one frame's noise variance is left after averaging several.
         """
-        planes, clipped = to_planes(signal), to_planes(clipped.float())
-        read_dn, shot_dn = noise[:, :1, None, None], noise[:, 1:, None, None]
-        padded = functional.pad(planes, (1, 1, 1, 1), mode="reflect")
-        mean = functional.conv2d(padded, self.ring)
-        detail = planes - mean
-        variance = read_dn * read_dn + shot_dn * mean.relu()
+        cell = self.cell
+        colours = functional.conv2d(signal, self.colours, stride=cell)
+        level, bands = colours.mean(1, keepdim=True), self.analyse(signal, colours)
+        share = functional.interpolate(share, level.shape[2:])
+        noise = noise[..., None, None]
+        single = noise[:, :1] * noise[:, :1] + noise[:, 1:2] * level.relu()
+        variance = share * single
         sigma = variance.sqrt()
-        unit = (variance + CONTRAST**2 * (mean * mean + detail * detail)).sqrt()
-        features = torch.cat([detail / unit, mean / (2 * unit), sigma / unit, clipped], 1)
-        choice = self.network(features)
-        if self.steering:
-            choice, turn = self.steering(padded, features, choice)
-            mean, detail = mean + turn, detail - turn
-        keep, correction = choice.chunk(2, 1)
-        keep = (1.04 * keep.sigmoid() - 0.02).clamp(0, 1)  # stretched, to reach 0 and 1 exactly
-        return to_pixels(mean + keep * detail + sigma * correction)
+        per_detail = (variance + DETAIL**2 * mean_square(bands)).rsqrt()
+        per_level = (variance + CONTRAST**2 * level * level).rsqrt()
+        conditions = [
+            colours * (per_level / 2),
+            sigma * per_detail,
+            sigma * per_level,
+            4 * cell_means(clipped.float(), cell),
+            2 * noise[:, 2:] * single.rsqrt(),
+            1 - share,
+        ]
+        bands = scaled(bands, per_detail)
+        # |x| is 2 relu(x) - x, and relu needs no change of layout.
+        features = (
+            pointwise(self.conditions, conditions)
+            + functional.conv2d(bands, self.signed.weight - self.strength.weight)
+            + functional.conv2d(bands.relu(), 2 * self.strength.weight)
+        )
+        features = self.network(features)
+        change = scaled(self.correction(features) + bands * self.gate(features).sigmoid(), sigma)
+        edge = cell // 2
+        return signal + to_pixels(self.synthesis(change), cell)[..., edge:-edge, edge:-edge]
+
+
+class Halved(nn.Module):
+    """The body in half precision. It sees only features in units of the noise, never readings."""
+
+    def __init__(self, body: nn.Module) -> None:
+        super().__init__()
+        self.body = body.half()
+
+    def forward(self, features: Tensor) -> Tensor:
+        result: Tensor = self.body(features.half()).float()
+        return result

@@ -14,6 +14,8 @@ COLOURS = [0, 1, 1, 2]
 class MiniIspSize(BaseModel, frozen=True):
     layers: int
     width: int
+    separable: bool = True
+    """Each layer after the first as a depthwise and a 1×1 convolution, at a fifth of the cost."""
 
     @property
     def reach(self) -> int:
@@ -49,9 +51,16 @@ class MiniIsp(nn.Module):
         self.linear = nn.Parameter(torch.zeros(12, 4, 3, 3))
         self.rest = nn.Sequential()
         for width in [size.width] * (size.layers - 2) + [12]:
-            layer = nn.Conv2d(size.width, width, 3, padding=1, bias=False)
+            self.rest.append(nn.ReLU())
+            if size.separable:
+                self.rest.append(
+                    nn.Conv2d(size.width, size.width, 3, padding=1, groups=size.width, bias=False)
+                )
+            layer = nn.Conv2d(
+                size.width, width, 1 if size.separable else 3, padding="same", bias=False
+            )
             nn.init.kaiming_normal_(layer.weight)
-            self.rest.extend([nn.ReLU(), layer])
+            self.rest.append(layer)
         nn.init.zeros_(layer.weight)
         same = (torch.tensor(COLOURS)[:, None] == torch.tensor(COLOURS)).float()
         self.register_buffer("bilinear", bilinear_kernel(), persistent=False)
@@ -72,10 +81,8 @@ class MiniIsp(nn.Module):
         cells = functional.conv2d(planes, self.bilinear + self.blind_to_even_colour(self.linear))
         cells = cells + self.rest(functional.conv2d(planes, self.blind_to_even_colour(self.first)))
         count, _, height, width = cells.shape
-        # One 12×12 product for each cell is far quicker than four of 3×3.
-        by_cell = (
-            torch.eye(4, device=cells.device)[:, None, :, None] * matrix.mT[:, None, :, None]
-        ).reshape(-1, 12, 12)
-        pixels = cells.flatten(2).mT @ by_cell
-        rows: Tensor = pixels.reshape(count, height, width, 2, 6).transpose(2, 3)
+        # A 12×6 product gives each row of a cell, so the pixels come out in order.
+        by_cell = torch.eye(4, device=cells.device)[:, None, :, None] * matrix.mT[:, None, :, None]
+        by_row = by_cell.reshape(count, 1, 12, 2, 6).transpose(2, 3)
+        rows: Tensor = cells.permute(0, 2, 3, 1)[:, :, None] @ by_row
         return rows.reshape(count, 2 * height, 2 * width, 3)

@@ -1,13 +1,12 @@
 """NAFNet (Chen et al., "Simple Baselines for Image Restoration", 2022), laid out for CPUs."""
 
 from itertools import pairwise
-from typing import Literal
 
-import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shutterline.models.networks.exported import blocked, mean_square, row_means, scaled
 from shutterline.models.networks.shuffle import to_pixels
 
 
@@ -18,30 +17,26 @@ class NafNetSize(BaseModel, frozen=True):
     encoder: tuple[int, ...]
     middle: int
     decoder: tuple[int, ...]
-    stride: Literal[1, 2]
-    """How much coarser than the input the finest level is."""
+    lean: bool = False
+    """Gated blocks in place of NAFNet's, and no pixel shuffles: a third of the cost."""
 
     @property
     def alignment(self) -> int:
         """What the input's height and width must be multiples of."""
-        return self.stride << len(self.encoder)
+        return 1 << len(self.encoder)
 
-    @property
-    def reach(self) -> int:
-        """How many input rows above or below can change an output."""
-        blocks = [down + up for down, up in zip(self.encoder, self.decoder, strict=True)]
-        cells = sum(count << level for level, count in enumerate([*blocks, self.middle]))
-        return self.stride * (cells + 2)
+    def reach(self, margin: int) -> int:
+        """Rows that a strip needs above and below, if the steps on each side need `margin`."""
+        sides = (
+            margin + sum(count << level for level, count in enumerate(counts))
+            for counts in (self.encoder, self.decoder)
+        )
+        return sum(side + -side % self.alignment for side in sides) + self.middle * self.alignment
 
 
 def normalise(x: Tensor) -> Tensor:
-    """Scale each pixel's features to unit RMS."""
-    if not torch.compiler.is_exporting():
-        return x * (x.square().mean(1, keepdim=True) + 0.01).rsqrt()
-    # As convolutions, the same sums stay in ONNX Runtime's blocked layout.
-    ones = x.new_ones(1, x.shape[1], 1, 1)
-    scale = (functional.conv2d(x * x, ones / x.shape[1]) + 0.01).rsqrt()
-    return x * functional.conv2d(scale, ones.transpose(0, 1))
+    """Scale each pixel's features to unit RMS. The squares would overflow in half precision."""
+    return scaled(x, (mean_square(x.float()) + 0.01).rsqrt().to(x.dtype))
 
 
 class SimpleGate(nn.Module):
@@ -72,39 +67,59 @@ class NafBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.spatial_gate(normalise(x))
-        x = x + self.spatial_out(y * (1 + self.attention(y.mean(3, keepdim=True))))
+        x = x + self.spatial_out(y * (1 + self.attention(row_means(y))))
         result: Tensor = x + self.channel_out(self.channel_gate(normalise(x)))
         return result
 
 
-def blocks(width: int, count: int) -> nn.Sequential:
-    return nn.Sequential(*(NafBlock(width) for _ in range(count)))
+class GatedBlock(nn.Module):
+    """No normalisation and no attention, which are what make NAFNet slow on a CPU."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mix = nn.Sequential(
+            nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 3, padding=1, groups=width)
+        )
+        self.gate, self.out = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.mix(x)
+        result: Tensor = x + self.out(y * self.gate(y).sigmoid())
+        return result
 
 
 class NafNet(nn.Module):
-    """(N, inputs, H, W) to (N, outputs, H, W)."""
+    """The U-shaped body: features of the first width in, and the same out."""
 
-    def __init__(self, size: NafNetSize, inputs: int, outputs: int) -> None:
+    def __init__(self, size: NafNetSize) -> None:
         super().__init__()
-        widths, stride = size.widths, size.stride
-        self.stem = nn.Conv2d(inputs, widths[0], stride + 2, stride, padding=1)
+
+        def blocks(width: int, count: int) -> nn.Sequential:
+            return nn.Sequential(
+                *((GatedBlock if size.lean else NafBlock)(width) for _ in range(count))
+            )
+
+        widths, self.lean = size.widths, size.lean
         self.encoders = nn.ModuleList(map(blocks, widths, size.encoder))
         self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))
         self.middle = blocks(widths[-1], size.middle)
-        self.ups = nn.ModuleList(nn.Conv2d(b, 4 * a, 1) for a, b in pairwise(widths))
+        self.ups = nn.ModuleList(
+            nn.Conv2d(b, a if size.lean else 4 * a, 1) for a, b in pairwise(widths)
+        )
         self.decoders = nn.ModuleList(map(blocks, widths, size.decoder))
-        self.head = nn.Conv2d(widths[0], outputs * stride**2, 3, padding=1)
-        self.stride = stride
-        nn.init.zeros_(self.head.weight)
+
+    def enlarged(self, x: Tensor) -> Tensor:
+        larger: Tensor = (
+            functional.interpolate(x, scale_factor=2) if self.lean else blocked(to_pixels(x))
+        )
+        return larger
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.stem(x)
         skips = []
         for encoder, down in zip(self.encoders, self.downs, strict=True):
             skips.append(encoder(x))
             x = down(skips[-1])
         x = self.middle(x)
         for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
-            x = decoder(to_pixels(up(x)) + skips.pop())
-        x = self.head(x)
-        return to_pixels(x) if self.stride > 1 else x
+            x = decoder(self.enlarged(up(x)) + skips.pop())
+        return x

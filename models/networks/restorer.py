@@ -32,6 +32,11 @@ def resized(x: Tensor, like: Tensor) -> Tensor:
     return functional.interpolate(x, like.shape[-2:], mode="bilinear")
 
 
+def doubled(x: Tensor) -> Tensor:
+    """With a fixed factor, ONNX Runtime resizes in its blocked layout."""
+    return functional.interpolate(x, scale_factor=2.0, mode="bilinear")
+
+
 def softsign(x: Tensor) -> Tensor:
     """The exporter would otherwise spell it out in three passes over the largest tensor."""
     if torch.compiler.is_exporting():
@@ -177,7 +182,11 @@ class Restorer(nn.Module):
         sequence = self.forwards(sequence, [link[:, :2] for link in links])
         sequence = self.backwards(sequence[::-1], [link[:, 2:] for link in links[::-1]])[::-1]
         eighth = self.alignment(torch.stack(sequence, 1).flatten(0, 1), offsets, frames)
-        context = self.decoder(quarter + resized(eighth, quarter))
-        shift, scale = (resized(part, half) for part in context.chunk(2, 1))
+        context, last = self.decoder[0](quarter + doubled(eighth)), self.decoder[1]
+        # Splitting the weights is free, and splitting the result is not.
+        halves = zip(
+            last.get_parameter("weight").chunk(2), last.get_parameter("bias").chunk(2), strict=True
+        )
+        shift, scale = (doubled(functional.conv2d(context, *part)) for part in halves)
         choice: Tensor = self.head(shift + self.detail(half) * scale.sigmoid())
         return choice.reshape(-1, frames, *choice.shape[1:])

@@ -1,4 +1,4 @@
-"""Between 2×2 cells and channels, as `pixel_shuffle` and `pixel_unshuffle` with a factor of 2.
+"""Between square cells and channels, as `pixel_shuffle` and `pixel_unshuffle`.
 
 ONNX Runtime is quick only at transposes that move one axis, so they are exported as two of those.
 """
@@ -8,14 +8,14 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def to_pixels(x: Tensor) -> Tensor:
-    """(N, 4C, H, W) to (N, C, 2H, 2W)."""
+def to_pixels(x: Tensor, cell: int = 2) -> Tensor:
+    """(N, C × cell², H, W) to (N, C, H × cell, W × cell)."""
     if not torch.compiler.is_exporting():
-        return functional.pixel_shuffle(x, 2)
+        return functional.pixel_shuffle(x, cell)
     count, channels, height, width = x.shape
-    across = x.reshape(-1, 2, height * width).transpose(1, 2)
-    down = across.reshape(-1, 2, height, 2 * width).transpose(1, 2)
-    return down.reshape(count, channels // 4, 2 * height, 2 * width)
+    across = x.reshape(-1, cell, height * width).transpose(1, 2)
+    down = across.reshape(-1, cell, height, cell * width).transpose(1, 2)
+    return down.reshape(count, channels // cell**2, cell * height, cell * width)
 
 
 def to_planes(x: Tensor) -> Tensor:

@@ -1,5 +1,9 @@
 """Denoisers on simulated exposures of held-out photos."""
 
+from collections import defaultdict
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 
 from shutterline.camera.arrays import Floats
@@ -46,7 +50,7 @@ def score(
     darks: Darks | None = None,
     noise: NoiseModel | None = None,
 ) -> float:
-    """Raw PSNR of the one denoiser in `models`; with none, of plain gain."""
+    """Raw PSNR of the denoiser in `models`, and any fuser after it; with none, of plain gain."""
     rng, (height, width) = np.random.default_rng(1), light.shape[1:]
     scale = sensor.span_dn / ratio
     readings = np.stack(
@@ -69,7 +73,11 @@ def score(
         }
     )
     return psnr(
-        process(list(readings), Settings(camera=camera, output="raw", model=models[0].name), models)
+        process(
+            list(readings),
+            Settings(camera=camera, output="raw", model=models[0].name, temporal=len(models) > 1),
+            models,
+        )
         / scale,
         light,
     )
@@ -83,6 +91,25 @@ def score_general(photos: Photos, model: Model) -> dict[str, float]:
         for name, models in rivals.items()
         for ratio in RATIOS
     }
+
+
+def score_fuser(photos: Photos, model: Model, models: list[Model]) -> dict[str, float]:
+    """What it adds to the general denoisers, as scenes slide past a calibrated sensor."""
+    sensor, gains = replace(TEST_SENSOR, column_dn=0), defaultdict(list)
+    for denoiser in (other for other in models if other.name in ("denoise-bayer", "denoise-mono")):
+        mono, rng = denoiser.manifest.sensor == "mono", np.random.default_rng(0)
+        for path in photos.paths[:3]:
+            scene = 0.9 * Photos([path]).crop(rng, SIDE, SIDE) ** 2.2
+            for speed, ratio in product((0, 1, 5, 40), (10, 100)):
+                tall = np.concatenate([np.roll(scene, speed * frame, 1) for frame in range(8)])
+                light = sample(tall, rng, mono=mono).reshape(-1, SIDE, SIDE)
+                together, alone = (
+                    score(light, sensor, ratio, [denoiser, *fusers]) for fusers in ([model], [])
+                )
+                gains[f"{denoiser.manifest.sensor}_gain_db_x{ratio}_{speed}px"].append(
+                    together - alone
+                )
+    return {key: float(np.mean(values)) for key, values in gains.items()}
 
 
 def score_on_camera(photos: Photos, own: OwnCamera, shutter_s: float, model: Model) -> float:

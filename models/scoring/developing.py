@@ -36,8 +36,11 @@ def score_isp(photos: Photos, model: Model) -> dict[str, float]:
             "colour_matrix": matrix,
         }
         ours = develop(
-            signal.astype(np.float32), 1, Settings(camera=Camera.model_validate(facts)), model
-        )
+            signal.astype(np.float32)[None],
+            [1],
+            Settings(camera=Camera.model_validate(facts)),
+            model,
+        )[0]
         theirs = cv2.cvtColor(
             balanced.round().clip(0, WHITE).astype(np.uint16), cv2.COLOR_BayerRGGB2RGB_EA
         )

@@ -11,9 +11,9 @@ from shutterline.camera.settings import Settings
 from shutterline.camera.survey import Survey
 from shutterline.models.scoring.measures import psnr, ssim
 from shutterline.server.pipeline.develop import develop
-from shutterline.server.pipeline.processor import Processor
 from shutterline.server.pipeline.runtime import Model
 from shutterline.server.pipeline.selection import Selection
+from shutterline.server.pipeline.steps import Denoising
 
 
 def score_exposures(short: Clip, long: Clip, models: list[Model]) -> dict[str, float]:
@@ -30,17 +30,21 @@ def score_exposures(short: Clip, long: Clip, models: list[Model]) -> dict[str, f
         survey.add(frame)
     settings = survey.resolve()
     selection = Selection(models, settings)
-    processor, scores = Processor(settings, selection), []
+    steps, scores = Denoising(settings, selection), []
     for at in range(len(short)):
         frame = short.read(at)
         isp = selection.for_shutter("isp", None)[0] if "isp" in selection.by_task else None
-        readings, clean, _ = processor.clean(frame)
-        gain, truth = settings.gain_of(frame.stamp), settings.signal(long.pixels(at % len(long)))
+        readings, results = steps.read([frame])
+        clean = steps.denoise(steps.prepare(readings, frame.stamp), results)[0]
+        gain, truth = (
+            settings.gain_of(frame.stamp),
+            settings.signal(long.pixels(at % len(long))[None]),
+        )
 
         def views(light: Array, isp: Model | None = isp) -> dict[str, Array]:
             return {
-                "raw": light[None] / settings.camera.span_dn,
-                "rgb": develop(light, 1, settings, isp)[None] / 255,
+                "raw": light / settings.camera.span_dn,
+                "rgb": develop(light, [1], settings, isp) / 255,
             }
 
         wanted, rivals = (

@@ -9,6 +9,7 @@ import numpy as np
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.frames import Stamp
 from shutterline.camera.ramp import row_exposures
+from shutterline.camera.settings import Tier
 from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.clips import ClipPair, Rig
 from shutterline.models.data.footage import Footage
@@ -68,8 +69,11 @@ def single_frame(network: Run) -> Run:
     return run
 
 
-def rivals_of(clip: ClipPair, models: list[Model]) -> dict[str, Array]:
-    settings, physics = clip.settings, altered(models, "restore", fixed(DECONVOLUTION))
+def rivals_of(clip: ClipPair, models: list[Model], tier: Tier) -> dict[str, Array]:
+    settings, physics = (
+        clip.settings.updated(tier=tier),
+        altered(models, "restore", fixed(DECONVOLUTION)),
+    )
     untimed = settings.updated(camera=settings.camera.updated(fps=None))
     exposures = row_exposures(settings, Stamp(0))[:, None]
     return {
@@ -88,7 +92,7 @@ def rivals_of(clip: ClipPair, models: list[Model]) -> dict[str, Array]:
     }
 
 
-def edge_errors(models: list[Model], ratio: float) -> dict[str, float]:
+def edge_errors(models: list[Model], ratio: float, tier: Tier) -> dict[str, float]:
     """How far from its true place, in pixels, an edge that smears over 24 of them comes out."""
     height, width = SHAPE
     rng, rig = np.random.default_rng(0), Rig(SENSOR, "mono", ratio, duty=0.8, level=LEVEL)
@@ -104,12 +108,12 @@ def edge_errors(models: list[Model], ratio: float) -> dict[str, float]:
     truth = (np.stack(clip.truth) < middle).sum(2)
     return {
         name: float(np.abs((frames < middle).sum(2) - truth).mean())
-        for name, frames in rivals_of(clip, models).items()
+        for name, frames in rivals_of(clip, models, tier).items()
     }
 
 
 def score_restorers(
-    photos: Photos, footage: Footage | None, models: list[Model], ratios: list[float]
+    photos: Photos, footage: Footage | None, models: list[Model], ratios: list[float], tier: Tier
 ) -> dict[str, float]:
     """PSNR of linear raw frames, where 1 is a white scene. Thirds follow the scan."""
     table: dict[str, list[float]] = defaultdict(list)
@@ -130,7 +134,7 @@ def score_restorers(
             clip = rig.film(scene, FRAMES, rng)
             white = LEVEL * SENSOR.span_dn / (1 + ratio)
             truth, scores = np.stack(clip.truth) / white, {}
-            for name, frames in rivals_of(clip, models).items():
+            for name, frames in rivals_of(clip, models, tier).items():
                 scores[name] = psnr(frames / white, truth)
                 table[f"{name}_psnr_db"].append(scores[name])
                 for third, rows in zip(
@@ -149,5 +153,5 @@ def score_restorers(
     }
     return means | {
         f"{name}_edge_error_px": error
-        for name, error in edge_errors(models, ratios[len(ratios) * 5 // 8]).items()
+        for name, error in edge_errors(models, ratios[len(ratios) * 5 // 8], tier).items()
     }

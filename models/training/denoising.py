@@ -1,5 +1,6 @@
 """How a denoiser is trained."""
 
+from copy import deepcopy
 from typing import Literal
 
 import torch
@@ -9,33 +10,58 @@ from shutterline.camera.files.opening import open_clip
 from shutterline.models.data.darks import Darks
 from shutterline.models.data.pairs import AnySensor, Pairs
 from shutterline.models.data.photos import Photos
-from shutterline.models.networks.denoiser import Denoiser
-from shutterline.models.networks.nafnet import NafNetSize
+from shutterline.models.networks.denoiser import Denoiser, DenoiserSize, Halved
 from shutterline.models.training.recipe import Batches, Recipe, Sources, decibels
 from shutterline.server.pipeline.manifest import Role, SizeRules
+
+DRIFT = 30
+"""How much more a shift of a crop's mean costs than other errors of its size."""
+
+
+def noise_level(noise: Tensor, clean: Tensor) -> Tensor:
+    """(N, 1, 1, 1): each crop's typical standard deviation."""
+    read_dn, shot_dn = noise.T[:2, :, None, None, None]
+    sigma: Tensor = (read_dn**2 + shot_dn * clean.mean((2, 3), keepdim=True).relu()).sqrt()
+    return sigma
 
 
 class DenoiserRecipe(Recipe, frozen=True):
     task: Literal["denoise"] = "denoise"
-    size: NafNetSize
+    size: DenoiserSize
     mono: bool
 
     def build(self) -> nn.Module:
         return Denoiser(self.size, period=1 if self.mono else 2)
 
+    def in_half_precision(self, model: nn.Module) -> nn.Module:
+        model = deepcopy(model)
+        model.network = Halved(model.get_submodule("network"))
+        return model
+
     def role(self) -> Role:
-        return Role(task="denoise", sensor="mono" if self.mono else "bayer")
+        return Role(
+            task="denoise",
+            sensor="mono" if self.mono else "bayer",
+            tier="fast" if self.size.lean else "quality",
+        )
 
     def size_rules(self) -> SizeRules:
-        alignment, reach = 2 * self.size.alignment, 2 * (self.size.reach + 2)
+        size = self.size
         return SizeRules(
-            alignment=alignment, halo=reach + -reach % alignment, strip_pixels=2_700_000
+            alignment=size.cell * size.alignment,
+            halo=size.cell * size.reach(margin=1),
+            strip_pixels=1_800_000,
         )
 
     def examples(self, count: int, height: int, width: int) -> dict[str, Tensor]:
         signal = 30 * torch.rand(count, 1, height, 1) + 6 * torch.randn(count, 1, height, width)
         clipped = -(signal < -10).to(torch.int8)
-        return {"signal": signal, "clipped": clipped, "noise": torch.tensor([[6, 0.5]] * count)}
+        return {
+            "signal": signal,
+            "clipped": clipped,
+            "noise": torch.tensor([[6, 0.5, 2, 1]] * count),
+            "share": 1 - torch.rand(count, 1, height // 8, width // 8) / 2,
+        }
 
     def batches(self, sources: Sources) -> Batches:
         darks = Darks.of_unit_noise(open_clip(sources.darks)) if sources.darks else None
@@ -43,7 +69,13 @@ class DenoiserRecipe(Recipe, frozen=True):
         return lambda rng, _: pairs.batch(rng, self.batch, *self.crop)
 
     def loss(self, model: nn.Module, *batch: Tensor) -> Tensor:
-        signal, clipped, noise, clean = batch
-        read_dn, shot_dn = noise.T[..., None, None, None]
-        sigma = (read_dn**2 + shot_dn * clean.mean((2, 3), keepdim=True).relu()).sqrt()
-        return decibels((model(signal, clipped, noise) - clean) / sigma, floor=0.006)
+        signal, clipped, noise, share, clean = batch
+        sigma = noise_level(noise, clean)
+        result = model(signal, clipped, noise, share)
+        # Users measure brightness. Unless the sensor clipped, the noisy mean is the right one.
+        drift = (result - signal).mean((2, 3), keepdim=True) * ~clipped.any(
+            (2, 3), keepdim=True
+        ).bool()
+        return decibels(
+            (result - clean) / sigma, floor=0.006 + DRIFT * (drift / sigma).flatten() ** 2
+        )

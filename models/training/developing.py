@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.mosaic import mosaic
+from shutterline.camera.settings import Tier
 from shutterline.models.data.batch import stacked
 from shutterline.models.data.photos import Photos, random_camera_from_srgb
 from shutterline.models.data.scenes import random_scene
@@ -25,15 +26,16 @@ def perceived(linear: Tensor) -> Tensor:
 class MiniIspRecipe(Recipe, frozen=True):
     task: Literal["isp"] = "isp"
     size: MiniIspSize
+    tier: Tier = "quality"
 
     def build(self) -> nn.Module:
         return MiniIsp(self.size)
 
     def role(self) -> Role:
-        return Role(task="isp", sensor="bayer")
+        return Role(task="isp", sensor="bayer", tier=self.tier)
 
     def size_rules(self) -> SizeRules:
-        return SizeRules(alignment=2, halo=2 * self.size.reach, strip_pixels=500_000)
+        return SizeRules(alignment=2, halo=2 * self.size.reach, strip_pixels=250_000)
 
     def examples(self, count: int, height: int, width: int) -> dict[str, Tensor]:
         return {

@@ -55,7 +55,10 @@ class LookRecipe(MiniIspRecipe, frozen=True):
     def batches(self, sources: Sources) -> Batches:
         raws, pictures = open_pairs(sources.need("pairs"), sources.camera)
         settings = Settings(camera=raws.camera, dark_map=read_dark_map(raws.camera))
-        colour = [value[0] for value in colour_inputs(settings, 1 / raws.camera.span_dn).values()]
+        colour = [
+            value[0]
+            for value in colour_inputs(settings, np.array([1 / raws.camera.span_dn])).values()
+        ]
         top, left = red_position(raws.camera.pattern or "")
         pairs = [
             (settings.signal(raws.pixels(at))[top:, left:], pictures.pixels(at)[top:, left:])

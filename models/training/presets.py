@@ -4,36 +4,58 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from shutterline.models.networks.denoiser import DenoiserSize
 from shutterline.models.networks.mini_isp import MiniIspSize
-from shutterline.models.networks.nafnet import NafNetSize
 from shutterline.models.networks.restorer import RestorerSize
 from shutterline.models.training.camera import CameraRecipe
 from shutterline.models.training.denoising import DenoiserRecipe
 from shutterline.models.training.developing import MiniIspRecipe
+from shutterline.models.training.fusing import FuserRecipe
 from shutterline.models.training.look import LookRecipe
 from shutterline.models.training.restoring import RestorerRecipe
 
 AnyRecipe = Annotated[
-    DenoiserRecipe | MiniIspRecipe | RestorerRecipe | CameraRecipe | LookRecipe,
+    DenoiserRecipe | FuserRecipe | MiniIspRecipe | RestorerRecipe | CameraRecipe | LookRecipe,
     Field(discriminator="task"),
 ]
 
-QUALITY = NafNetSize(widths=(32, 64, 96), encoder=(1, 1), middle=3, decoder=(1, 1), stride=2)
-PAPER_NAFNET = NafNetSize(
-    widths=(16, 32, 64, 128), encoder=(1, 1, 1), middle=1, decoder=(1, 1, 1), stride=1
+QUALITY = DenoiserSize(bands=48, widths=(32, 64, 96), encoder=(1, 1), middle=3, decoder=(1, 1))
+FAST = DenoiserSize(
+    bands=32, widths=(32, 48, 64), encoder=(1, 1), middle=2, decoder=(0, 1), lean=True
+)
+# A mosaic has less fine detail than mono, and needs time for the Mini-ISP.
+FAST_BAYER = FAST.model_copy(update={"widths": (16, 48, 64)})
+PAPER_NAFNET = DenoiserSize(
+    bands=16, cell=2, widths=(16, 32, 64, 128), encoder=(1, 1, 1), middle=1, decoder=(1, 1, 1)
 )
 RESTORER = RestorerSize(fine=16, width=32)
-ISP = MiniIspSize(layers=5, width=16)
-PAPER_ISP = MiniIspSize(layers=5, width=128)
+ISP = MiniIspSize(layers=3, width=32)
+FAST_ISP = MiniIspSize(layers=2, width=16)
+PAPER_ISP = MiniIspSize(layers=5, width=128, separable=False)
 
 PRESETS: dict[str, AnyRecipe] = {
     "denoise-bayer": DenoiserRecipe(
-        size=QUALITY, mono=False, steps=32_000, batch=8, crop=(96, 96), learning_rate=3e-3
+        size=QUALITY, mono=False, steps=28_000, batch=4, crop=(128, 128), learning_rate=5e-3
     ),
     "denoise-mono": DenoiserRecipe(
-        size=QUALITY, mono=True, steps=16_000, batch=8, crop=(96, 96), learning_rate=2e-3, seed=1
+        size=QUALITY, mono=True, steps=16_000, batch=4, crop=(128, 128), learning_rate=3e-3, seed=1
     ),
-    "isp": MiniIspRecipe(size=ISP, steps=20_000, batch=8, crop=(64, 64), learning_rate=5e-3),
+    "denoise-bayer-fast": DenoiserRecipe(
+        size=FAST_BAYER,
+        mono=False,
+        steps=32_000,
+        batch=4,
+        crop=(128, 128),
+        learning_rate=6e-3,
+        seed=2,
+    ),
+    "denoise-mono-fast": DenoiserRecipe(
+        size=FAST, mono=True, steps=14_000, batch=4, crop=(128, 128), learning_rate=4e-3, seed=3
+    ),
+    "isp": MiniIspRecipe(size=ISP, steps=14_000, batch=8, crop=(64, 64), learning_rate=8e-3),
+    "isp-fast": MiniIspRecipe(
+        size=FAST_ISP, tier="fast", steps=8_000, batch=8, crop=(64, 64), learning_rate=8e-3
+    ),
     "restore-high": RestorerRecipe(
         size=RESTORER,
         ratio_range=(6, 128),
@@ -51,6 +73,7 @@ PRESETS: dict[str, AnyRecipe] = {
         learning_rate=1.5e-3,
         seed=1,
     ),
+    "fuse": FuserRecipe(steps=1_000, batch=3, crop=(128, 128), learning_rate=1e-2),
     "paper-nafnet": DenoiserRecipe(
         size=PAPER_NAFNET, mono=False, steps=300_000, batch=1, crop=(640, 640), learning_rate=2e-4
     ),

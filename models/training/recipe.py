@@ -62,6 +62,10 @@ class Recipe(BaseModel, ABC, frozen=True, extra="forbid"):
     def loss(self, model: nn.Module, *batch: Tensor) -> Tensor:
         """In decibels."""
 
+    def in_half_precision(self, model: nn.Module) -> nn.Module | None:
+        """A copy for GPUs, if part of the model is both costly and safe in half precision."""
+        return None
+
 
 def decibels(error: Tensor, floor: Tensor | float) -> Tensor:
     """The batch's mean of each crop's log squared error, so that easy crops count as hard ones do.

@@ -22,7 +22,7 @@ from shutterline.models.training.recipe import Batches, Recipe, Sources, decibel
 from shutterline.server.pipeline.library import Library
 from shutterline.server.pipeline.manifest import Role, SizeRules
 from shutterline.server.pipeline.rsgr.candidates import CANDIDATES
-from shutterline.server.pipeline.rsgr.shot import RULES
+from shutterline.server.pipeline.rsgr.shot import rules_for
 
 CLIP_FRAMES = 4
 CLIP_SHAPE = (256, 288)
@@ -48,7 +48,7 @@ class RestorerRecipe(Recipe, frozen=True):
         return Role(task=self.task, sensor="any", ratio_range=self.ratio_range)
 
     def size_rules(self) -> SizeRules:
-        return RULES
+        return rules_for("quality")
 
     def examples(self, count: int, height: int, width: int) -> dict[str, Tensor]:
         frames = WINDOWS["restore"].block

@@ -1,10 +1,13 @@
 """Groups a stream's frames into windows. It never holds more than one window's span."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from shutterline.camera.frames import Frame, Stamp, Window
+from shutterline.server.pipeline.cores import each
 
+T = TypeVar("T")
 SAME_EXPOSURE = 0.01
 """Recorded exposures jitter by a clock tick; within this share they count as unchanged."""
 
@@ -66,3 +69,19 @@ class WindowBuffer:
             self.start = min(end, before)
             self.frames = self.frames[end - self.start :]
         return jobs
+
+
+class Shared(dict[int, T]):
+    """Work on single frames, by index, which the next windows will need again."""
+
+    def renew(self, frames: list[Frame], work: Callable[[Frame], T], keep: int = 0) -> list[T]:
+        """The work on these frames. The rest is forgotten, as is all but any last `keep`."""
+        wanted = {frame.stamp.index: frame for frame in frames}
+        for index in self.keys() - wanted.keys():
+            del self[index]
+        missing = [index for index in wanted if index not in self]
+        self.update(zip(missing, each(lambda index: work(wanted[index]), missing), strict=True))
+        done = [self[index] for index in wanted]
+        for index in list(wanted)[:-keep]:
+            del self[index]
+        return done

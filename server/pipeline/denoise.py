@@ -1,31 +1,70 @@
-"""One frame's readings to its clean mosaic."""
+"""Frames' readings to their clean mosaics."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.faults import remove_faults
 from shutterline.camera.mosaic import period
 from shutterline.camera.settings import Settings
-from shutterline.camera.signal import clipping, remove_streaks
+from shutterline.camera.signal import clipping
 from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.runtime import Model
 from shutterline.server.pipeline.strips import Strip, Tiling
 
 
-def denoise(readings: Array, settings: Settings, model: Model) -> Floats:
-    """(H, W) readings to (H, W) DN above black."""
+class Noisy(NamedTuple):
+    """What a denoiser takes, padded: see `Denoiser.forward`."""
+
+    signal: Floats
+    clipped: Array
+    share: Floats
+    """One value for each frame, or a map over whole cells."""
+    streaks: Floats
+    """(N, H): what was taken from each row."""
+
+
+def noise_of(settings: Settings, count: int = 1) -> Floats:
+    assert settings.camera.noise
+    return settings.camera.noise.as_array().repeat(count, 0)
+
+
+def tiling_for(settings: Settings, model: Model) -> Tiling:
     camera = settings.camera
-    assert camera.noise and camera.pattern
-    noise, signal = camera.noise.as_array(), settings.signal(readings)
-    remove_streaks(signal[None], noise, camera.span_dn, period(camera.pattern))
-    tiling = Tiling(readings.shape, camera.pattern, model.manifest.size_rules)
-    padded = tiling.pad(signal[None, None])
-    clipped = tiling.pad(clipping(readings, camera.white_dn)[None, None])
-    clean = np.empty_like(signal)
+    return Tiling(camera.layout.shape, camera.pattern or "", model.manifest.size_rules)
+
+
+def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
+    """From (N, H, W) readings."""
+    camera, count, tiling = settings.camera, len(readings), tiling_for(settings, model)
+    signal = settings.signal(readings)
+    streaks = remove_faults(
+        signal, noise_of(settings, count), camera.span_dn, period(camera.pattern or "")
+    )
+    return Noisy(
+        tiling.pad(signal[:, None]),
+        tiling.pad(clipping(readings, camera.saturated_dn)[:, None]),
+        np.ones((count, 1, 1, 1), np.float32),
+        np.pad(streaks, ((0, 0), (tiling.top, tiling.bottom)), "reflect"),
+    )
+
+
+def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
+    """(N, H, W) DN above black."""
+    count, _, height, _ = noisy.signal.shape
+    clean = np.empty((count, *settings.camera.layout.shape), np.float32)
+    cell, noise = height // noisy.share.shape[2], noise_of(settings, count)
 
     def run(strip: Strip) -> None:
-        rows = np.s_[:, :, strip.source]
-        output = model.run(signal=padded[rows], clipped=clipped[rows], noise=noise[:, :2])
-        clean[strip.target] = output[0, 0][strip.keep]
+        rows = strip.source
+        output = model.run(
+            signal=noisy.signal[:, :, rows],
+            clipped=noisy.clipped[:, :, rows],
+            noise=noise,
+            share=noisy.share[:, :, rows.start // cell : -(-rows.stop // cell)],
+        )
+        clean[:, strip.target] = output[:, 0, *strip.keep]
 
-    each(run, tiling)
+    each(run, tiling_for(settings, model))
     return clean

@@ -1,54 +1,70 @@
 """Clean linear light to the output that was asked for."""
 
+import cv2
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.errors import ServerError
 from shutterline.camera.settings import Settings
-from shutterline.camera.tone import encode
+from shutterline.camera.tone import STEPS, table
 from shutterline.server.pipeline.cores import each
+from shutterline.server.pipeline.denoise import tiling_for
 from shutterline.server.pipeline.runtime import Model
-from shutterline.server.pipeline.strips import Strip, Tiling
+from shutterline.server.pipeline.strips import Strip
 
-ROWS = 64
-"""Of a frame that needs no network, at a time: they stay in the cache."""
+CACHED_VALUES = 250_000
+"""Of a frame that needs no network, at a time."""
 
 
-def colour_inputs(settings: Settings, scale: float) -> dict[str, Floats]:
-    """Make the Mini-ISP give `scale` times linear sRGB for a picture, or else the camera's RGB."""
+def colour_inputs(settings: Settings, scales: Array) -> dict[str, Floats]:
+    """Make the Mini-ISP give (N,) `scales` times linear sRGB for a picture, or the camera's RGB."""
     camera = settings.camera
-    balance = np.array([camera.white_balance])
+    balance = np.array(camera.white_balance)
     if settings.output == "rgb":
-        ceiling = balance.min() * camera.span_dn * scale
-        matrix = np.reshape(camera.colour_matrix or np.eye(3), (1, 3, 3))
+        ceiling = balance.min() * camera.span_dn * scales
+        matrix = np.reshape(camera.colour_matrix or np.eye(3), (3, 3))
     else:
-        ceiling, matrix = np.finfo(np.float32).max, np.diag(1 / balance[0])[None]
-    inputs = {"balance": balance * scale, "ceiling": [ceiling], "matrix": matrix}
+        ceiling, matrix = np.full(len(scales), np.finfo(np.float32).max), np.diag(1 / balance)
+    inputs = {
+        "balance": np.outer(scales, balance),
+        "ceiling": ceiling,
+        "matrix": [matrix] * len(scales),
+    }
     return {name: np.array(value, np.float32) for name, value in inputs.items()}
 
 
-def develop(clean: Floats, gain: float, settings: Settings, isp: Model | None) -> Array:
-    """(H, W[, 3]) DN above black to the result's pixels. A mosaic needs an `isp` to get colour."""
-    camera, picture = settings.camera, settings.output == "rgb"
-    scale = gain / camera.span_dn if picture else gain
-    result = np.empty(settings.result_shape, settings.result_type)
+def store(linear: Floats, out: Array, settings: Settings) -> None:
+    """(N, rows, W[, 3]) light into the results. A picture's is in 0..1. Overwrites `linear`."""
+    if not np.isfinite(linear).all():
+        raise ServerError("The model's output is not finite, so there is no picture.")
+    if settings.output != "rgb":
+        out[...] = linear
+        return
+    rows = linear.reshape(len(linear) * linear.shape[1], -1)
+    cv2.threshold(rows, 0, 0, cv2.THRESH_TOZERO, rows)
+    cv2.threshold(cv2.sqrt(rows, rows), 1, 1, cv2.THRESH_TRUNC, rows)
+    steps = cv2.addWeighted(rows, STEPS, rows, 0, 0, dtype=cv2.CV_16U)
+    out[...] = cv2.LUT(steps, table(settings.camera.picture_gamma, settings.output_bits)).reshape(
+        out.shape
+    )
 
-    def store(rows: slice, linear: Floats) -> None:
-        if not np.isfinite(linear).all():
-            raise ServerError("The model's output is not finite, so there is no picture.")
-        result[rows] = (
-            encode(linear, settings.output_bits, camera.picture_gamma) if picture else linear
-        )
 
+def develop(clean: Floats, gains: list[float], settings: Settings, isp: Model | None) -> Array:
+    """(N, H, W[, 3]) DN above black to the results' pixels. A mosaic needs an `isp` for colour."""
+    scales = np.array(gains) / (settings.camera.span_dn if settings.output == "rgb" else 1)
+    results = np.empty((len(clean), *settings.result_shape), settings.result_type)
     if not isp:
-        for start in range(0, len(clean), ROWS):
-            store(rows := slice(start, start + ROWS), clean[rows] * scale)
-        return result
-    tiling = Tiling(clean.shape, camera.pattern or "", isp.manifest.size_rules)
-    padded, colour = tiling.pad(clean[None, None]), colour_inputs(settings, scale)
+        step = max(CACHED_VALUES // clean[:, 0].size, 1)
+        factors = scales.astype(np.float32).reshape(-1, *[1] * (clean.ndim - 1))
+        for rows in (np.s_[:, start : start + step] for start in range(0, clean.shape[1], step)):
+            store(clean[rows] * factors, results[rows], settings)
+        return results
+    tiling = tiling_for(settings, isp)
+    padded, colour = tiling.pad(clean[:, None]), colour_inputs(settings, scales)
 
     def demosaic(strip: Strip) -> None:
-        store(strip.target, isp.run(mosaic=padded[:, :, strip.source], **colour)[0][strip.keep])
+        linear = isp.run(mosaic=padded[:, :, strip.source], **colour)
+        store(linear[:, *strip.keep], results[:, strip.target], settings)
 
     each(demosaic, tiling)
-    return result
+    return results

@@ -5,16 +5,23 @@ from importlib.resources import files
 from pathlib import Path
 
 from shutterline.camera.errors import ModelError, ShutterlineError
-from shutterline.server.pipeline.manifest import GRAPH, MANIFEST
+from shutterline.server.pipeline.devices import CPU, Device
+from shutterline.server.pipeline.manifest import GRAPH, HALF_GRAPH, MANIFEST
 from shutterline.server.pipeline.runtime import Model
 
 SHIPPED = Path(str(files("shutterline.models") / "weights"))
+PROBE = SHIPPED / "isp-fast" / GRAPH
+"""The smallest graph, to try devices with."""
 log = logging.getLogger(__name__)
 
 
 def version_of(folder: Path) -> list[tuple[int, int, int]]:
     """Changes whenever one of the model's files does."""
-    found = [path.stat() for path in (folder / MANIFEST, folder / GRAPH) if path.exists()]
+    found = [
+        path.stat()
+        for path in (folder / MANIFEST, folder / GRAPH, folder / HALF_GRAPH)
+        if path.exists()
+    ]
     return [(stat.st_ino, stat.st_size, stat.st_ctime_ns) for stat in found]
 
 
@@ -22,7 +29,7 @@ class Library:
     """A model in the user's folder replaces a shipped one of the same name."""
 
     def __init__(
-        self, folder: Path | None = None, device: str = "cpu", *, warm: bool = False
+        self, folder: Path | None = None, device: Device = CPU, *, warm: bool = False
     ) -> None:
         if folder and not folder.is_dir():
             raise ModelError(f"The model folder {folder} does not exist.")

@@ -8,6 +8,7 @@ from shutterline.camera.settings import Tier
 
 MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
+HALF_GRAPH = "model.half.onnx"
 
 
 class SizeRules(BaseModel, frozen=True):
@@ -22,7 +23,7 @@ class SizeRules(BaseModel, frozen=True):
 class Role(BaseModel, frozen=True):
     """Which frames a model serves."""
 
-    task: Literal["denoise", "restore", "isp"]
+    task: Literal["denoise", "fuse", "restore", "isp"]
     sensor: Literal["bayer", "mono", "any"]
     tier: Tier = "quality"
     camera: str | None = None
@@ -36,6 +37,8 @@ class Manifest(Role, frozen=True):
     size_rules: SizeRules
     checksum: str
     """SHA-256 of the ONNX file."""
+    half_checksum: str | None = None
+    """Of the graph that GPUs run, in half precision where that is safe, if there is one."""
     training: dict[str, Any] = {}
     """The command, recipe and data that made it."""
     scores: dict[str, float] = {}

@@ -1,6 +1,7 @@
 """Which model serves a frame: the most specific one that fits."""
 
 import math
+from functools import lru_cache
 
 from shutterline.camera.errors import ModelError
 from shutterline.camera.mosaic import BAYER
@@ -8,11 +9,14 @@ from shutterline.camera.settings import Settings
 from shutterline.camera.units import format_seconds
 from shutterline.server.pipeline.runtime import Model
 
+GENERAL = "so the general one served."
+
 
 def tasks_of(settings: Settings) -> list[str]:
     """The kinds of model that a stream runs, in order."""
     raw, bayer = settings.camera.pattern != "rgb", settings.camera.pattern in BAYER
     steps = {
+        "fuse": settings.temporal,
         "denoise": raw,
         "restore": settings.task == "restore",
         "isp": bayer and settings.output != "raw",
@@ -27,6 +31,9 @@ class Selection:
         self, models: list[Model], settings: Settings, tasks: list[str] | None = None
     ) -> None:
         self.settings = settings
+        self.with_own: set[str] = set()
+        """The tasks that the camera has models of its own for."""
+        self.for_shutter = lru_cache(maxsize=64)(self.best_for_shutter)
         if wanted := set(settings.model_checksums):
             models = [model for model in models if model.manifest.checksum in wanted]
             if wanted - {model.manifest.checksum for model in models}:
@@ -58,8 +65,15 @@ class Selection:
             for model in models
             if (model.manifest.camera or "").casefold() in ("", (own or "").casefold())
         ]
+        if any(model.manifest.camera for model in models):
+            self.with_own.add(task)
+        # Restorers, the fuser and a look serve both tiers.
         models = [
-            model for model in models if model.manifest.tier == settings.tier or task == "isp"
+            model
+            for model in models
+            if model.manifest.tier == settings.tier
+            or task in ("restore", "fuse")
+            or (task == "isp" and model.manifest.camera)
         ]
         if not models:
             raise ModelError(
@@ -76,7 +90,7 @@ class Selection:
     def checksums(self) -> tuple[str, ...]:
         return tuple(model.manifest.checksum for model in self.models)
 
-    def for_shutter(self, task: str, shutter_s: float | None) -> tuple[Model, list[str]]:
+    def best_for_shutter(self, task: str, shutter_s: float | None) -> tuple[Model, list[str]]:
         """The model, and a note if it is not the camera's own."""
 
         def covers(model: Model) -> bool:
@@ -97,9 +111,9 @@ class Selection:
         shutter = format_seconds(shutter_s) if shutter_s else "an unknown shutter"
         if not (model := min(filter(covers, self.by_task[task]), key=rank, default=None)):
             raise ModelError(f"The server has no {task} model for {shutter}.")
-        if not model.manifest.camera and any(other.manifest.camera for other in self.by_task[task]):
+        if not model.manifest.camera and task in self.with_own:
             return model, [
-                f"None of this camera's own models covers {shutter}, so the general one served."
+                f"None of this camera's own {self.settings.tier} models covers {shutter}, {GENERAL}"
             ]
         return model, []
 

@@ -1,107 +1,183 @@
-"""Times each feature through the API and the command, beside the paper's pipeline.
+"""Times every feature through every interface, beside the paper's pipeline.
 
-Usage: python -m tests.benchmarks.speed [denoise] [restore] [restore_memory] [readers]
+Usage: python -m tests.benchmarks.speed [PART ...]
+Parts: denoise, temporal, restore, serving, growth, start, transport, readers.
+For `transport`, set TRITON_PYTHON to a Python that has nvidia-pytriton.
 """
 
+import itertools
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
+import grpc
 import numpy as np
-import onnxruntime
-import torch
-from torch import nn
 
-from shutterline.camera.layout import Layout
-from shutterline.camera.packing import DEPTHS
-from shutterline.client import Camera, Client, open_clip
-from shutterline.export.graph import to_onnx
-from shutterline.models.networks.nafnet import NafNet
-from shutterline.models.training.presets import PAPER_ISP, PAPER_NAFNET
-from tests.camera.files.makers import write_dng
-from tests.camera.files.test_readers import WRITERS
-from tests.running import SAMPLE, SHARED, Server, peak_mb, succeed
-from tests.scenes import camera, expose, scene, sensed
+from shutterline.camera.settings import Settings
+from shutterline.client import Client
+from shutterline.client.commands.benchmark import (
+    FRAMES,
+    TIMING,
+    listed,
+    measure,
+    simulated_camera,
+    simulated_frames,
+)
+from shutterline.proto import shutterline_pb2 as pb
+from shutterline.proto.convert import settings_message
+from shutterline.proto.pieces import split
+from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
+from shutterline.server.batch import batch_limit
+from shutterline.server.pipeline.library import Library
+from shutterline.server.pipeline.processor import Processor, plan
+from shutterline.server.pipeline.selection import Selection
+from tests.benchmarks import rivals
+from tests.benchmarks.readers import readers
+from tests.running import SAMPLE, Server, peak_mb, seconds, succeed
 
-SIZES = [(64, 128), (640, 640), (1024, 1280), (1920, 2560)]
-TIMING = {"scan": "down", "readout_ratio": 16, "shutter": "1ms", "fps": 30}
+SIZES = ("128x64", "640x640", "1280x1024", "2560x1920")
+TIERS = ("quality", "fast")
+SECONDS = 4
+paper_seconds = cache(rivals.paper_seconds)
 
 
-def seconds(job, repeats=1):
-    """The quickest of a few runs."""
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
-def paper_seconds():
-    """The paper's two networks alone, on plain onnxruntime. Weights do not change their speed."""
-    widths = [4, *[PAPER_ISP.width] * (PAPER_ISP.layers - 1), 12]
-    convolutions = [nn.Conv2d(a, b, 3, padding=1) for a, b in zip(widths, widths[1:], strict=False)]  # noqa: RUF007
-    isp = nn.Sequential(*(layer for conv in convolutions for layer in (conv, nn.ReLU())))[:-1]
-    graph = to_onnx(
-        nn.Sequential(NafNet(PAPER_NAFNET, 4, 4), isp),
-        lambda n, h, w: {"input": torch.rand(n, 4, h, w)},
+def stub_seconds(address, settings, frames, count):
+    """With a stock stub, from the opening of the stream."""
+    pieces = [list(split(pb.Request(frame=pb.Frame()), frame.tobytes())) for frame in frames]
+    requests = itertools.chain(
+        [pb.Request(settings=settings_message(settings))],
+        *itertools.islice(itertools.cycle(pieces), count),
     )
-    planes = np.random.default_rng(0).random((1, 4, 960, 1280), np.float32)
-    return seconds(partial(onnxruntime.InferenceSession(graph).run, None, {"input": planes}), 3)
+    with grpc.insecure_channel(address) as channel:
+        call = getattr(ShutterlineStub(channel), settings.task.title())
+        return seconds(lambda: sum(1 for _ in call(requests))) / count
 
 
-def clip_of(pattern, shape, count=8):
-    world = np.tile(scene(512, 768), (4, 4, 1))
-    light = np.stack(
-        [sensed(np.roll(world, 96 * n, 1)[: shape[0], : shape[1]], pattern) for n in range(count)]
-    )
-    return (255 * light**0.45).astype(np.uint8) if pattern == "rgb" else expose(300 * light)
+def command_seconds(address, settings, frames, count):
+    """From file to file, start-up included."""
+    camera = settings.camera
+    facts = {
+        "pattern": camera.pattern,
+        "bits": camera.bits,
+        "black_level": max(camera.black_level_dn or [0]),
+        "tier": settings.tier,
+        "server": address,
+    }
+    facts |= TIMING if settings.task == "restore" else {}
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in facts.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "a.npy"), np.resize(frames, (count, *frames[0].shape)))
+        flags += ["-o", Path(folder, "b.npy"), *["--temporal"] * settings.temporal]
+        return seconds(partial(succeed, "client", settings.task, path, *flags)) / count
 
 
-def stream_seconds(
-    client, frames, described, task, count, on_result=lambda result: result.unwrap()
-):
-    """For each frame of a stream, from opening it to its last result."""
-    described = described.updated(height=frames.shape[1], width=frames.shape[2])
-
-    def job():
-        with client.stream(described, on_result, task) as stream:
-            for number in range(count):
-                stream.submit(frames[number % len(frames)])
-
-    return seconds(job) / count
+def row(task, size, pattern, *, everywhere=True, **options):
+    """Prints one job's figures, and returns its seconds a frame through the Python API."""
+    camera = simulated_camera(size, pattern)
+    with Server() as server, Client(server.address) as client:
+        found = measure(client, camera, task, SECONDS, **options)
+        times_ms = {"API": 1e3 / found["frames_per_s"]}
+        if everywhere:
+            job = (
+                server.address,
+                Settings(camera=camera, task=task, **options),
+                simulated_frames(camera),
+                found["frames"],
+            )
+            times_ms |= {"stub": 1e3 * stub_seconds(*job), "command": 1e3 * command_seconds(*job)}
+        paced = (
+            measure(client, camera, task, SECONDS / 2, found["frames_per_s"] / 2, **options)
+            if everywhere
+            else {}
+        )
+        delays = (
+            "; at half that rate, "
+            f"{listed({key[:3]: paced[key] for key in ('p50_ms', 'p95_ms', 'p99_ms')})} ms"
+            if paced
+            else ""
+        )
+        print(
+            f"{task} {pattern} {size} {options}: {listed(times_ms)} ms a frame, "
+            f"{found['megapixels_per_s']:.1f} Mpixel/s{delays}; "
+            f"peak {peak_mb(server.process.pid):.0f} MB\n    {listed(found['stages_ms'])}; "
+            f"{listed(found['steps_ms'])}",
+            flush=True,
+        )
+    return 1 / found["frames_per_s"]
 
 
 def denoise():
-    paper_s = paper_seconds()
-    print(f"the paper's pipeline, 2560×1920: {paper_s:.2f} s")
-    with (
-        Server() as server,
-        Client(server.address) as client,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        for shape in SIZES:
-            frames, count = clip_of("RGGB", shape, 2), int(np.clip(6e7 / np.prod(shape), 16, 1000))
-            api_s = stream_seconds(client, frames, camera(), "denoise", count)
-            np.save(path := Path(folder, "a.npy"), np.resize(frames, (count, *shape)))
-            flags = (
-                "--pixel-format=BayerRG12",
-                "--black-level=200",
-                "--force",
-                "--server",
-                server.address,
-            )
-            command_s = seconds(partial(succeed, "client", "denoise", path, *flags)) / count
-            print(
-                f"denoise {shape[1]}×{shape[0]}: API {1e3 * api_s:.1f} ms, command "
-                f"{1e3 * command_s:.1f} ms a frame"
-            )
+    print(f"the paper's pipeline, 2560x1920: {paper_seconds():.2f} s")
+    for tier in TIERS:
+        times = {size: row("denoise", size, "RGGB", tier=tier) for size in SIZES}
+        times["mono"] = row("denoise", "2560x1920", "mono", everywhere=False, tier=tier)
         print(
-            f"{paper_s / api_s:.1f}× the paper's pipeline; server peak "
-            f"{peak_mb(server.process.pid):.0f} MB"
+            f"{tier}: {paper_seconds() / times['2560x1920']:.1f}× the paper's pipeline; mono "
+            f"{paper_seconds() / times['mono']:.1f}×"
         )
+
+
+def temporal():
+    for size, tier in [*itertools.product(SIZES, TIERS[:1]), (SIZES[-1], "fast")]:
+        alone = row("denoise", size, "RGGB", everywhere=False, tier=tier)
+        print(
+            f"{row('denoise', size, 'RGGB', tier=tier, temporal=True) / alone:.2f}× the "
+            "single-frame time"
+        )
+
+
+def restore():
+    for size, pattern in [
+        *itertools.product(SIZES, ["RGGB"]),
+        ("640x640", "mono"),
+        ("640x640", "rgb"),
+        ("2560x1920", "rgb"),
+    ]:
+        slow, quick = (
+            row("restore", size, pattern, everywhere=size == "640x640", tier=tier) for tier in TIERS
+        )
+        print(f"{1 / slow:.1f} frames/s; fast is {slow / quick:.2f}× as quick")
+
+
+def serving():
+    """What a stream adds to the same pipeline in a plain loop."""
+    camera, models = simulated_camera("2560x1920", "RGGB"), Library().models
+    for tier in TIERS:
+        settings, jobs = plan(simulated_frames(camera), Settings(camera=camera, tier=tier))
+        processor, size = Processor(settings, Selection(models, settings)), batch_limit(settings)
+        batches = [jobs[at : at + size] for at in range(0, FRAMES, size)]
+        processor.run(batches[0])
+        bare_s = seconds(lambda: [len(processor.run(batch)) for batch in batches]) / FRAMES  # noqa: B023
+        served_s = row("denoise", "2560x1920", "RGGB", everywhere=False, tier=tier)
+        print(
+            f"{tier}: the bare loop takes {1e3 * bare_s:.0f} ms, and serving adds "
+            f"{served_s / bare_s - 1:.0%}"
+        )
+
+
+def growth():
+    camera = simulated_camera("640x640", "RGGB")
+    frames = simulated_frames(camera)
+    for task, temporal in (("denoise", False), ("denoise", True), ("restore", False)):
+        with Server() as server, Client(server.address) as client:
+            for count in (200, 2000):
+                started = time.perf_counter()
+                with client.stream(
+                    camera, lambda result: result.unwrap(), task, tier="fast", temporal=temporal
+                ) as stream:
+                    for number in range(count):
+                        stream.submit(frames[number % FRAMES])
+                print(
+                    f"{task}, temporal {temporal}, {count} frames: "
+                    f"{time.perf_counter() - started:.1f} s, peak "
+                    f"{peak_mb(server.process.pid):.0f} MB"
+                )
+
+
+def start():
+    with tempfile.TemporaryDirectory() as folder:
         sample = partial(
             succeed, "client", "denoise", SAMPLE, "-o", Path(folder, "a.png"), "--force"
         )
@@ -111,101 +187,10 @@ def denoise():
         )
 
 
-def restore():
-    for pattern, shape, count in [
-        ("RGGB", SIZES[1], 96),
-        ("mono", SIZES[1], 96),
-        ("rgb", SIZES[1], 96),
-        ("RGGB", SIZES[3], 16),
-    ]:
-        described = (
-            Camera(pattern="rgb", bits=8, **TIMING)
-            if pattern == "rgb"
-            else camera(pattern, **TIMING)
-        )
-        with Server() as server, Client(server.address) as client:
-            rate = 1 / stream_seconds(client, clip_of(pattern, shape), described, "restore", count)
-            print(
-                f"restore {pattern} {shape[1]}×{shape[0]}: {rate:.1f} frames/s, server peak "
-                f"{peak_mb(server.process.pid):.0f} MB"
-            )
-
-
-def restore_memory():
-    with Server() as server, Client(server.address) as client:
-        used = []
-        rate = 1 / stream_seconds(
-            client,
-            clip_of("RGGB", SIZES[1]),
-            camera(**TIMING),
-            "restore",
-            2000,
-            lambda _: used.append(server.memory_mb),
-        )
-    print(
-        f"2,000 frames at {rate:.1f}/s: {np.median(used[100:300]):.0f} MB early, "
-        f"{np.median(used[-200:]):.0f} MB late"
-    )
-
-
-def readers():
-    frames = np.random.default_rng(0).integers(1024, size=(8, 1024, 1280), dtype=np.uint16)
-
-    def report(name, clip):
-        took_s = seconds(lambda: [clip.pixels(at).shape for at in range(len(clip))], 3)
-        print(f"{name}: {len(clip) * clip.pixels(0).size / took_s / 1e6:.0f} Mpixel/s")
-
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        for packing, depths in DEPTHS.items():
-            for bits in (
-                sorted({10, 12, 14} & set(depths))[packing[0] == "u" :: 1 + (packing[0] == "u")]
-                or depths
-            ):
-                layout = Layout(1280, 1024, bits, packing)
-                (folder / "a.raw").write_bytes(b"".join(map(layout.pack, frames >> 2)))
-                report(
-                    f"{packing} {bits}",
-                    open_clip(
-                        folder / "a.raw",
-                        Camera(width=1280, height=1024, bits=bits, packing=packing),
-                    ),
-                )
-        for name in WRITERS.keys() - {"lzw.tif", "fortran.npy"}:
-            WRITERS[name](folder / name, frames)
-            report(name, open_clip(folder / name))
-        for number, frame in enumerate(frames):
-            write_dng(folder / f"{number}.dng", frame, "RGGB", 12, (0, 0, 0, 0))
-            (folder / f"{number}.pgm").write_bytes(
-                b"P5 1280 1024 4095\n" + frame.astype(">u2").tobytes()
-            )
-        if (real := SHARED / "data/cameras/phantom/chart_colour_p10.cine").exists():
-            report("packed 10-bit cine", open_clip(real))
-        for pattern in ("*.dng", "*.pgm"):
-            report(pattern, open_clip(folder / pattern))
-
-        with (folder / "long.raw").open("wb") as file:
-            file.truncate(2035 * 2560 * 1920 * 2)
-        flags = (
-            "--width=2560",
-            "--height=1920",
-            "--bits=12",
-            "--frames=-3:",
-            "--force",
-            "-o",
-            folder / "end.npy",
-        )
-        peak = (
-            "from shutterline.client.cli import main; main(); "
-            "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-        )
-        convert = partial(succeed, "python", "-c", peak, "convert", folder / "long.raw", *flags)
-        print(
-            f"the last 3 frames of 20 GB: {seconds(convert):.2f} s, "
-            f"{int(convert().split()[-1]) / 1e3:.0f} MB"
-        )
-
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["denoise", "restore", "restore_memory", "readers"]:
-        globals()[name]()
+    parts = {
+        part.__name__: part
+        for part in (denoise, temporal, restore, serving, growth, start, rivals.transport, readers)
+    }
+    for name in sys.argv[1:] or parts:
+        parts[name]()

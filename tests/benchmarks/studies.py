@@ -1,6 +1,6 @@
 """Quality experiments that are too long for the tests.
 
-Usage: python -m tests.benchmarks.studies calibration | look | ablation
+Usage: python -m tests.benchmarks.studies calibration | shutter | look | ablation
 """
 
 import sys
@@ -25,12 +25,13 @@ from shutterline.models.data.own_camera import OwnCamera
 from shutterline.models.data.photos import Photos, open_photo
 from shutterline.models.data.sensor import Sensor
 from shutterline.models.networks import nafnet
-from shutterline.models.scoring.denoising import scenes, score_on_camera
+from shutterline.models.scoring.denoising import TEST_SENSOR, scenes, score, score_on_camera
 from shutterline.models.scoring.measures import psnr
 from shutterline.models.training.camera import CameraRecipe
 from shutterline.models.training.loop import Trainer
 from shutterline.models.training.presets import CAMERA
 from shutterline.models.training.recipe import Sources
+from shutterline.server.pipeline.library import SHIPPED
 from shutterline.server.pipeline.runtime import Model
 from tests.camera.files.makers import write_dng
 from tests.running import ROOT, SHARED, succeed
@@ -65,6 +66,26 @@ def calibration(folder):
             ]
         before, after = (psnr(np.array(found) / sensor.span_dn, light) for found in (blind, known))
         print(f"{pattern}: {before:.2f} dB blind, {after:.2f} dB calibrated")
+
+
+def shutter(_):
+    """How much longer a shutter each method needs to match temporal denoising at ×100."""
+    denoiser, fuser = (Model(SHIPPED / name) for name in ("denoise-bayer", "fuse"))
+    sensor, ratios = (
+        replace(TEST_SENSOR, column_dn=0, hot_share=0),
+        np.array([100, 70, 50, 35, 20, 14, 10, 7, 5]),
+    )
+    light = scenes(Photos.under(VALIDATION), (384, 384), mono=False)[:6]
+    curves = {
+        name: [score(light, sensor, ratio, models) for ratio in ratios]
+        for name, models in {"plain gain": [], "single frames": [denoiser]}.items()
+    }
+    for speed in (0, 6):
+        clips = (np.stack([np.roll(scene, speed * n, 1) for n in range(16)]) for scene in light)
+        reached = np.mean([score(clip, sensor, 100, [denoiser, fuser]) for clip in clips])
+        for name, curve in curves.items():
+            longer = 100 / np.exp(np.interp(reached, curve, np.log(ratios)))
+            print(f"{speed} px a frame, {reached:.2f} dB: {name} needs {longer:.1f}× the shutter")
 
 
 def look(folder):
@@ -141,7 +162,9 @@ def ablation(folder):
         "no-dequantising": patch.object(
             Photos, "crop", lambda *arguments: np.floor(256 * crop(*arguments)) / 255
         ),
-        "no-bias-frames": captured(lambda taken: taken._replace(bias_dn=0 * taken.bias_dn)),
+        "no-bias-frames": captured(
+            lambda taken: taken._replace(bias_dn=lambda: 0 * taken.bias_dn())
+        ),
         "no-shot-noise": captured(
             lambda taken: taken._replace(sensor=replace(taken.sensor, shot_dn=1e-6))
         ),
@@ -159,7 +182,7 @@ def ablation(folder):
         graph = to_onnx(trainer.model, recipe.examples)
         write_model(folder / name, trainer.model, graph, recipe.role(), recipe.size_rules(), {})
         own = OwnCamera(sources.darks, sources.camera)
-        score = score_on_camera(Photos.under(VALIDATION), own, 1e-4, Model(folder / name, "cpu"))
+        score = score_on_camera(Photos.under(VALIDATION), own, 1e-4, Model(folder / name))
         print(f"{name}: {score:.2f} dB", flush=True)
 
 

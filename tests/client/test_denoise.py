@@ -30,11 +30,12 @@ def test_linear_output_is_the_cameras_own_colour_times_the_gain_unclipped(client
 @pytest.mark.parametrize(
     ("level", "hot"), [(0, 0), (200, 200), (1500, 1500), (4095, 4095), (200, 4095), (1500, 4095)]
 )
-def test_even_frames_give_even_results(client, pattern, level, hot):
+@pytest.mark.parametrize("tier", ["quality", "fast"])
+def test_even_frames_give_even_results(client, pattern, level, hot, tier):
     frame = np.full((96, 96), level, np.uint16)
     frame[41, 50] = hot
-    clean = client.denoise(frame, camera(pattern), output="raw")
-    picture = client.denoise(frame, camera(pattern))
+    clean = client.denoise(frame, camera(pattern), output="raw", tier=tier)
+    picture = client.denoise(frame, camera(pattern), tier=tier)
     assert np.abs(clean - (level - 200)).max() < 2
     assert np.ptp(picture, axis=(0, 1)).max() <= 2
     assert level < 4095 or picture.min() == 255

@@ -30,20 +30,24 @@ def ramp(height, ratio, scan):
         (1, "rgb", 1),
     ],
 )
-def test_a_still_scene_comes_back(client, count, pattern, ratio, scan):
+@pytest.mark.parametrize("tier", ["quality", "fast"])
+def test_a_still_scene_comes_back(client, count, pattern, ratio, scan, tier):
     light = sensed(scene(101, 75), pattern)
     exposed = (light.T * ramp(101, ratio, scan).T).T / (1 + ratio)
     timing = TIMED | {"scan": scan, "readout_ratio": ratio}
     if pattern == "rgb":
         frames = np.stack([(255 * exposed ** (1 / 2.2)).round().astype(np.uint8)] * count)
         restored, light = (
-            client.restore(frames, Camera(**timing), gain=1 + ratio) / 255,
+            client.restore(frames, Camera(**timing), gain=1 + ratio, tier=tier) / 255,
             light ** (1 / 2.2),
         )
     else:
         frames = np.stack([(200 + 3895 * exposed).round().astype(np.uint16)] * count)
         restored = (
-            client.restore(frames, camera(pattern, **timing), output="raw", gain=1 + ratio) / 3895
+            client.restore(
+                frames, camera(pattern, **timing), output="raw", gain=1 + ratio, tier=tier
+            )
+            / 3895
         )
     assert len(restored) == count
     assert min(psnr(frame, light) for frame in restored) > 40

@@ -1,6 +1,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 import torch
 from pydantic import TypeAdapter
@@ -27,7 +28,7 @@ def test_each_is_fully_trained_scored_and_equal_to_its_trainable_weights(model):
         model.manifest.size_rules,
     )
     (module := recipe.build().eval()).load_state_dict(torch.load(model.folder / "weights.pt"))
-    check(model.graph, module, recipe.examples(1, 48, 80))
+    check(model.graph, module, recipe.examples(1, 64, 160))
     assert b"site-packages" not in model.graph
 
 
@@ -38,14 +39,34 @@ def test_the_mini_isp_beats_edge_aware_demosaicing_by_2_db(shared):
     assert scores["psnr_db"] > scores["opencv_edge_aware_psnr_db"] + 2
 
 
-@pytest.mark.parametrize(
-    ("script", "floors"),
-    [("denoise.py", [45.0, 41.5, 33.8, 30.8, 45.4, 41.7, 33.3, 29.9]), ("rsgr.py", [31.0, 26.5])],
-    ids=["denoise", "rsgr"],
-)
-def test_the_yardstick(shared, server, script, floors):
+def yardstick(shared, server, script, *flags):
     printed = succeed(
-        "python", "-B", shared.parent / "yardstick" / script, "--server", server.address
+        "python", "-B", shared.parent / "yardstick" / script, "--server", server.address, *flags
     )
-    scores = map(float, re.findall(r"\d+\.\d+", printed))
-    assert all(score >= floor for score, floor in zip(scores, floors, strict=True)), printed
+    return np.array(re.findall(r"\d+\.\d+", printed), float)
+
+
+@pytest.mark.parametrize(("tier", "allowance_db"), [("quality", 0), ("fast", 0.4)])
+def test_denoising_on_the_yardstick(shared, server, tier, allowance_db):
+    floors = np.array([45.0, 41.5, 33.8, 30.8, 45.4, 41.7, 33.3, 29.9])
+    assert (yardstick(shared, server, "denoise.py", "--tier", tier) >= floors - allowance_db).all()
+
+
+def test_restoring_on_the_yardstick(shared, server):
+    quality, fast = (
+        yardstick(shared, server, "rsgr.py", "--tier", tier) for tier in ("quality", "fast")
+    )
+    assert (quality >= [31.0, 26.5]).all()
+    assert (fast >= quality - 1).all()
+
+
+@pytest.mark.parametrize("name", ["denoise-mono", "denoise-bayer-fast"])
+def test_brightness_and_displacements_survive(name):
+    table = json.loads(succeed("models", "evaluate", name, "--fidelity"))[name]
+    for measure, row in table.items():
+        ours = np.array([row.pop("single"), row.pop("temporal")])
+        if measure.startswith("bias"):
+            assert np.abs(ours).max() < 0.1, measure
+        if measure.startswith(("displacement", "false")):
+            best = min(value for method, value in row.items() if method.startswith("gaussian"))
+            assert ours.max() <= best * (1.1 if "swirling" in measure else 1), measure

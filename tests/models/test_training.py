@@ -44,7 +44,7 @@ def test_the_sensor_has_the_noise_that_it_states():
     assert frames.var() == pytest.approx(64 + 0.3 * 500 + 2.5**2, rel=0.02)
 
 
-@pytest.mark.parametrize("name", ["denoise-bayer", "isp", "restore-high", "paper-nafnet"])
+@pytest.mark.parametrize("name", ["denoise-bayer", "isp", "restore-high", "fuse", "paper-nafnet"])
 def test_a_resumed_run_equals_an_unbroken_one(name, photos, tmp_path):
     recipe, sources = small(name), Sources(photos)
     whole, first, second = (Trainer(recipe, tmp_path / file, "cpu") for file in "abb")

@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import grpc
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 from shutterline.client import CapacityError, Client
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
+from shutterline.server.pipeline.devices import WORKER
 from shutterline.server.scheduler import Lane, Scheduler
 from tests.running import eventually, peak_mb, run
 from tests.scenes import camera, panning
@@ -57,6 +59,22 @@ def test_the_stream_that_has_had_less_time_goes_first():
     last.result()
     scheduler.stop()
     assert order == ["modest"] * 3 + ["greedy"]
+
+
+def test_workers_share_the_streams_but_never_one_stream():
+    scheduler, meeting, seen = Scheduler(workers=2), threading.Barrier(2, timeout=20), []
+
+    def job(name):
+        meeting.wait()
+        seen.append((name, WORKER.get()))
+        meeting.wait()
+
+    lanes = {"a": Lane(), "b": Lane()}
+    for future in [scheduler.submit(lanes[name], partial(job, name)) for name in "aaabbb"]:
+        future.result()
+    scheduler.stop()
+    for at in (0, 2, 4):
+        assert list(map(set, zip(*seen[at : at + 2], strict=True))) == [{"a", "b"}, {0, 1}]
 
 
 def test_slow_readers_and_vanished_clients_release_what_they_hold(start_server):

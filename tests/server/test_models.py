@@ -42,6 +42,12 @@ def test_another_camera_gets_the_general_model_and_a_pin_beats_all(client):
             served(client, described, [1e-4], model=name)
 
 
+def test_the_fast_tier_has_its_own_models_and_says_when_it_passes_over_a_cameras(client):
+    (result,) = client.results(open_clip(SAMPLE), tier="fast")
+    assert result.models == ("denoise-bayer-fast", "isp-fast")
+    assert "own fast models" in result.notes[0]
+
+
 def test_models_are_listed(server):
     assert "1/15000 s to 1/6666.67 s" in succeed("client", "models", "--server", server.address)
     listed = json.loads(succeed("client", "models", "--json"))["models"]

@@ -7,7 +7,8 @@ from shutterline.camera.errors import ServerError
 from shutterline.camera.settings import Settings
 from shutterline.server.pipeline import cores
 from shutterline.server.pipeline.library import Library
-from shutterline.server.pipeline.processor import process
+from shutterline.server.pipeline.processor import Processor, plan, process
+from shutterline.server.pipeline.selection import Selection
 from shutterline.server.pipeline.strips import Tiling
 from tests.scenes import camera, expose, scene, sensed
 
@@ -24,16 +25,20 @@ def with_strips(model, strip_pixels):
 
 
 @pytest.mark.parametrize("pattern", ["RGGB", "BGGR", "mono"])
-def test_strips_equal_whole_frames(pattern, models, monkeypatch):
+@pytest.mark.parametrize("tier", ["quality", "fast"])
+def test_strips_equal_whole_frames(pattern, tier, models, monkeypatch):
     monkeypatch.setattr(cores, "CORES", 1)
-    frame = expose(sensed(scene(901, 75), pattern) * 80)
-    settings = Settings(camera=camera(pattern, width=75, height=901), output="linear")
+    frames = expose(np.stack([sensed(scene(901, 75), pattern) * 80] * 2))
+    frame = frames[0]
+    settings = Settings(
+        camera=camera(pattern, width=75, height=901), output="linear", tier=tier, temporal=True
+    )
     narrow = [with_strips(model, 1) for model in models]
     assert all(
         len(list(Tiling(frame.shape, pattern, model.manifest.size_rules))) > 2 for model in narrow
     )
-    whole = process([frame], settings, [with_strips(model, 10**9) for model in models])
-    assert np.abs(process([frame], settings, narrow) - whole).max() < 1e-3
+    whole = process(frames, settings, [with_strips(model, 10**9) for model in models])
+    assert np.array_equal(process(frames, settings, narrow), whole)
 
 
 @pytest.mark.parametrize("output", ["rgb", "raw"])
@@ -46,8 +51,38 @@ def test_a_result_that_is_not_finite_is_an_error(output, models):
         process([expose(np.zeros((32, 32)))], settings, broken)
 
 
-@pytest.mark.parametrize("task", ["denoise", "restore"])
-def test_any_content_of_any_size_gives_a_finite_result(task, models):
+@pytest.mark.parametrize("pattern", ["GRBG", "mono"])
+@pytest.mark.parametrize("tier", ["quality", "fast"])
+def test_a_frame_gives_the_same_bits_alone_and_in_a_batch(pattern, tier, models):
+    for height, width in [(16, 16), (47, 81), (64, 128)]:
+        frames = expose(np.stack([sensed(scene(height, width, n), pattern) * 80 for n in range(7)]))
+        settings, jobs = plan(
+            frames,
+            Settings(
+                camera=camera(pattern, width=width, height=height), output="linear", tier=tier
+            ),
+        )
+        processor = Processor(settings, Selection(models, settings))
+        alone = [processor.run([job])[0].unwrap() for job in jobs]
+        assert np.array_equal([result.pixels for result in processor.run(jobs)], alone)
+
+
+def test_a_frame_that_fails_spares_the_rest_of_its_batch(models):
+    def run(signal, **_):
+        return np.where(signal.max((1, 2, 3), keepdims=True) > 500, np.nan, signal)
+
+    for model in (broken := [copy(model) for model in models]):
+        model.run = run
+    frames = expose(np.array([0, 900, 0]).repeat(32 * 32).reshape(3, 32, 32))
+    settings, jobs = plan(frames, Settings(camera=camera("mono", width=32, height=32)))
+    results = Processor(settings, Selection(broken, settings)).run(jobs)
+    assert [result.pixels is None for result in results] == [False, True, False]
+
+
+@pytest.mark.parametrize("tier", ["quality", "fast"])
+@pytest.mark.parametrize("mode", ["denoise", "temporal", "restore"])
+def test_any_content_of_any_size_gives_a_finite_result(mode, tier, models):
+    task = mode.replace("temporal", "denoise")
     rng = np.random.default_rng(0)
     for _ in range(40):
         pattern = str(rng.choice(["RGGB", "BGGR", "mono", "rgb"][: 3 + (task == "restore")]))
@@ -70,6 +105,12 @@ def test_any_content_of_any_size_gives_a_finite_result(task, models):
             pattern, width=width, height=height, black_level_dn=rng.choice([0, 200]), **timing
         )
         frames = (4095 * contents[rng.integers(5)]).astype(np.uint16)
-        result = process(frames, Settings(camera=described, task=task, output="linear"), models)
+        result = process(
+            frames,
+            Settings(
+                camera=described, task=task, output="linear", tier=tier, temporal=mode == "temporal"
+            ),
+            models,
+        )
         assert len(result) == len(frames)
         assert np.abs(result).max() < 4 * 4095

@@ -144,3 +144,20 @@ def test_malformed_requests_get_a_proper_status_and_leave_nothing_behind(start_s
     assert server.memory_mb < 1.1 * settled_mb
     assert "Traceback" not in server.log
     eventually(lambda: server.metric("shutterline_memory_reserved_bytes") == 0)
+
+
+def test_bundles_count_as_their_messages_and_come_back_only_to_those_who_send_them(channel):
+    stub = ShutterlineStub(channel)
+    requests = [pb.Request(settings=settings()), *[frame()] * 40]
+    plain = list(stub.Denoise(iter(requests)))
+    bundled = list(stub.Denoise(iter([pb.Request(bundle=requests)])))
+    assert len(bundled) < len(plain) == 41
+    assert [reply for message in bundled for reply in message.bundle or [message]] == plain
+    for bad in (
+        pb.Request(bundle=[frame()] * 257),
+        pb.Request(bundle=[frame()], more=True),
+        pb.Request(bundle=[pb.Request(bundle=[frame()])]),
+    ):
+        with pytest.raises(grpc.RpcError) as failure:
+            list(stub.Denoise(iter([requests[0], bad])))
+        assert failure.value.code() == grpc.StatusCode.INVALID_ARGUMENT

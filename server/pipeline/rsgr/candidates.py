@@ -18,8 +18,36 @@ from shutterline.server.pipeline.rsgr.shot import Shot, luma
 CANDIDATES = ("unmoved", "ahead", "behind", "far ahead", "far behind", "previous", "next", "smooth")
 DECONVOLUTION = np.array([0, 0.2, 0.2, 0.08, 0.08, 0, 0, 0], np.float32)
 """The weights of the physics alone."""
+FAINT_DETAIL = 0.01
+"""The noise, relative to the brightness, at which half of the finest detail is kept."""
+DEEPEST = 0.3
+"""The least share of the light around it that sharpening leaves a pixel of a finished picture."""
 UNLINKED = 1e4
 """An offset that leads out of any frame."""
+
+
+@dataclass(frozen=True)
+class Detail:
+    """What a reduced shot lacks."""
+
+    planes: Floats
+    shift: Floats
+    """Coarse map of where each pixel's light was recorded, in pixels of `planes`."""
+    keep: Floats | None
+    """Coarse map of how much of it is the scene's and not noise; None if it all is."""
+
+    def added_to(self, blend: Floats, base: Floats) -> Floats:
+        size = self.planes.shape[1:]
+        here, result = grid(*size) + resized(self.shift, *size), np.empty_like(self.planes)
+        fine_keep, keep = (
+            (1, 1)
+            if self.keep is None
+            else (resized(self.keep, *x.shape[1:]) for x in (result, base))
+        )
+        for plane, coarse, out in zip(self.planes, blend - keep * base, result, strict=True):
+            np.multiply(sample(plane, here), fine_keep, out=out)
+            out += resized(coarse, *size)
+        return result
 
 
 @dataclass(frozen=True)
@@ -32,6 +60,7 @@ class Candidates:
     """(H, W): the change in light that looks alike everywhere."""
     maps: Floats
     """(12, h, w), coarse: exposure, motion, noise and clipping, then offsets to both neighbours."""
+    detail: Detail | None = None
 
     def features(self, out: Floats) -> None:
         """Write the (8, H, W) brightness of the changes, in visual units."""
@@ -49,6 +78,37 @@ class Candidates:
             for plane, total in zip(change, result, strict=True):
                 cv2.accumulateProduct(plane, weight, total)
         return result
+
+    def restored(self, choice: Floats) -> Floats:
+        """The blend, at the frame's own size."""
+        blend = self.blend(choice)
+        if len(blend) == 3:
+            blend = without_speckle(blend, self.base)
+        return self.detail.added_to(blend, self.base) if self.detail else blend
+
+
+def without_speckle(blend: Floats, base: Floats) -> Floats:
+    """Keeps the blend's fine changes in brightness, but only its broad changes in colour.
+
+    Finished pictures carry colour coarsely, and sharpening it would bring out speckle. Their gamma
+    would also turn a small undershoot into a black spot.
+    """
+    size = base.shape[1:]
+
+    def broad(colours: Floats) -> Floats:
+        return np.stack(
+            [blurred(resized(plane, size[0] // 4, size[1] // 4), 0.6) for plane in colours]
+        )
+
+    change = blend - base
+    light, broad_change = broad(base).clip(0) + np.float32(0.01), broad(change)
+    hues, brightening = light / luma(light), luma(change)
+    tints, floors = broad_change - hues * luma(broad_change), light + broad_change
+    for out, plain, hue, tint, floor in zip(blend, base, hues, tints, floors, strict=True):
+        np.add(plain, resized(tint, *size), out=out)
+        cv2.accumulateProduct(brightening, resized(hue, *size), out)
+        np.maximum(out, DEEPEST * np.minimum(plain, resized(floor, *size)), out=out)
+    return blend
 
 
 def centred(shot: Shot, speeds: Floats) -> tuple[Floats, Floats, Floats]:
@@ -132,6 +192,9 @@ def candidates(
         np.full_like(share, shot.denoised),
         *links,
     ]
-    return Candidates(
-        base, changes, resized(brightness * (white / 10), *size), np.dstack(maps).transpose(2, 0, 1)
-    )
+    detail = None
+    if shot.full is not None:
+        keep = None if shot.denoised else 1 / (1 + (noise / FAINT_DETAIL) ** 2)
+        detail = Detail(shot.full, shift * (shot.full.shape[1] / size[0]), keep)
+    unit = resized(brightness * (white / 10), *size)
+    return Candidates(base, changes, unit, np.dstack(maps).transpose(2, 0, 1), detail)

@@ -40,11 +40,11 @@ def physics(
     # With no times, assume that rows expose all the time; the smear then says how far off that is.
     times = starts or [at * float(shots[0].exposures.max()) for at in range(len(shots))]
 
+    onwards = [*each(flow, greys, greys[1:]), None]
+
     def motion(at: int) -> tuple[list[tuple[Shot, Flow] | None], Floats]:
-        flows = {
-            other: flow(greys[at], greys[other]) if 0 <= other < len(shots) else None
-            for other in (at - 1, at + 1)
-        }
+        earlier = onwards[at - 1]
+        flows = {at - 1: earlier and earlier.reversed(), at + 1: onwards[at]}
         links = [Link(found, times[other] - times[at]) for other, found in flows.items() if found]
         return [
             (shots[other], found) if found else None for other, found in flows.items()
@@ -65,11 +65,12 @@ def physics(
     return each(gather, block), [] if starts else [SMEAR_MEASURED if measured else SMEAR_UNKNOWN]
 
 
-def finish(window: list[Candidates], model: Model) -> list[Floats]:
+def choose(window: list[Candidates], model: Model) -> Floats:
     """Let the network choose. It takes a whole block; frames that are missing link to nothing."""
     features = np.zeros((1, BLOCK, len(CANDIDATES), *window[0].unit.shape), np.float32)
     maps = np.zeros((1, BLOCK, *window[0].maps.shape), np.float32)
     each(Candidates.features, window, features[0])
     maps[0, : len(window)] = [frame.maps for frame in window]
     maps[0, len(window) - 1 :, -2:] = UNLINKED
-    return each(Candidates.blend, window, model.run(features=features, maps=maps)[0])
+    choices: Floats = model.run(features=features, maps=maps)[0]
+    return choices

@@ -9,16 +9,21 @@ import numpy as np
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.mosaic import period, planes
 from shutterline.camera.motion import resized
-from shutterline.camera.settings import Settings
+from shutterline.camera.settings import Settings, Tier
 from shutterline.server.pipeline.manifest import SizeRules
 from shutterline.server.pipeline.strips import Tiling
 
 COARSE = 4
 """Sensor pixels to a pixel of the maps of motion, noise and clipping."""
-RULES = SizeRules(alignment=16, halo=0, strip_pixels=26_000_000)
-"""The network attends along whole rows and columns, so a frame is one strip."""
+ZOOMS = {"quality": 1, "fast": 2}
+"""The fast tier undoes the smear at half the size, and only moves the finer detail into place."""
 DENOISED_NOISE = 0.3
 """About how much of the noise the denoiser leaves."""
+
+
+def rules_for(tier: Tier) -> SizeRules:
+    """The network attends along whole rows and columns, so a frame is one strip."""
+    return SizeRules(alignment=16 * ZOOMS[tier], halo=0, strip_pixels=26_000_000)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Shot:
     clipped: Floats
     """Coarse map of the share of saturated pixels."""
     denoised: bool
+    full: Floats | None = None
+    """The planes at their own size, if `planes` are smaller."""
 
     @cached_property
     def luma(self) -> Floats:
@@ -64,7 +71,8 @@ class Framing:
         self.camera = settings.camera
         self.pattern = self.camera.pattern or "mono"
         self.step = period(self.pattern)
-        self.tiling = Tiling(self.camera.layout.shape, self.pattern, RULES)
+        self.tiling = Tiling(self.camera.layout.shape, self.pattern, rules_for(settings.tier))
+        self.zoom = ZOOMS[settings.tier]
         self.scan = slice(None, None, -1 if self.camera.scan == "up" else 1)
 
     def split(self, frame: Array) -> Array:
@@ -84,6 +92,11 @@ class Framing:
             view[...] = plane
         return frame[keep]
 
+    def reduced(self, colours: Floats) -> Floats:
+        """(C, H, W) at the size that the tier works at."""
+        size = [side // self.zoom for side in colours.shape[1:]]
+        return np.stack([resized(plane, *size) for plane in colours]) if self.zoom > 1 else colours
+
     def shot(self, readings: Array, light: Floats, exposures: Floats) -> Shot:
         """From a frame's readings, its linear `light` in DN, and its (H,) row exposures."""
         camera, raw = self.camera, self.pattern != "rgb"
@@ -94,13 +107,16 @@ class Framing:
         colours = np.divide(self.split(light), divisors, order="C")
         if exposures.max() > 2 * exposures.min() and not camera.first_row:
             mend_first_rows(colours)
+        full, colours = colours, self.reduced(colours)
         size = [side * self.step // COARSE for side in colours.shape[1:]]
-        saturated = luma(self.split(readings >= camera.white_dn).astype(np.float32, order="C"))
-        exposures = rows.mean(1)
+        saturated = np.zeros(size, np.float32)
+        if (marks := readings >= camera.saturated_dn).any():
+            saturated = resized(luma(self.split(marks).astype(np.float32, order="C")), *size)
+        exposures = rows.reshape(colours.shape[1], -1).mean(1)
         coarse_exposures = exposures.reshape(size[0], -1).mean(1, keepdims=True)
         level = (resized(luma(colours), *size) * coarse_exposures).clip(0)
-        noise = self.noise_of(level) * (DENOISED_NOISE if raw else 1) / coarse_exposures
-        return Shot(colours, exposures, noise, resized(saturated, *size), raw)
+        noise = self.noise_of(level) * (DENOISED_NOISE if raw else 1 / self.zoom) / coarse_exposures
+        return Shot(colours, exposures, noise, saturated, raw, full if self.zoom > 1 else None)
 
     def noise_of(self, light: Floats) -> Floats:
         """The standard deviation of readings of this linear light."""

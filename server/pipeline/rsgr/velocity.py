@@ -17,8 +17,8 @@ MIN_ECHO_PX = 5
 """Nearer than this, every sharp edge has an echo of its own."""
 CORRECTIONS = np.geomspace(1 / 1.6, 1.6, 33, dtype=np.float32)
 """Readout times are often rough, so the smear may differ this much from what they imply."""
-DUTIES = np.geomspace(0.02, 1.05, 128, dtype=np.float32)
-"""Shares of the frame interval that the last row may be exposed for."""
+DUTIES = np.geomspace(0.02, 1.4, 137, dtype=np.float32)
+"""Shares of the frame interval that the last row may be exposed for. Short flow gives over 1."""
 SURE = 5.0
 """An echo this many standard errors strong is believed."""
 

@@ -1,0 +1,110 @@
+"""Runs a clip through one stream or several, and gives its results in order."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import islice
+
+from shutterline.camera.errors import InputError
+from shutterline.camera.files.clip import Clip
+from shutterline.camera.frames import Frame, Result
+from shutterline.camera.sampling import samples_of
+from shutterline.camera.settings import Settings
+from shutterline.client.ledger import Entry
+from shutterline.client.stream import Stream
+
+Results = Generator[tuple[Settings, Result], None, None]
+"""The resolved settings, and the result of each wanted position."""
+MAX_STREAMS = 64
+POLL_S = 0.01
+
+
+class Share:
+    """One stream and its parts of a clip. It runs only `ahead` results ahead of their reader."""
+
+    def __init__(
+        self,
+        open_stream: Callable[..., Stream],
+        settings: Settings,
+        samples: Sequence[Frame],
+        ahead: int,
+    ) -> None:
+        self.ready: queue.Queue[Result] = queue.Queue()
+        self.room = threading.Semaphore(ahead)
+        self.stream = open_stream(settings, self.hand_over, samples=samples)
+
+    def hand_over(self, result: Result) -> None:
+        while not self.room.acquire(timeout=0.1) and not self.stream.failure:
+            pass
+        self.ready.put(result)
+
+    def start(self, clip: Clip, starts: range, size: int) -> None:
+        """Send `size` frames from each of the `starts`, but none from their `stop` on."""
+
+        def feed() -> None:
+            # Neighbours go along as context, so that a range equals that part of the whole clip.
+            reach = self.stream.settings.window.reach
+            try:
+                for start in starts:
+                    part = range(start, min(start + size, starts.stop))
+                    for at in range(max(start - reach, 0), min(part.stop + reach, len(clip))):
+                        frame = clip.read(at)
+                        self.stream.put(
+                            Entry(frame if at in part else replace(frame, context=True))
+                        )
+                self.stream.end()
+            except Exception as failure:
+                self.stream.abort(failure)
+
+        threading.Thread(target=feed, name="shutterline-feed", daemon=True).start()
+
+    def resolved(self) -> Settings:
+        """Waits for them, or for a frame to be refused before them."""
+        stream = self.stream
+        while not (stream.settings.model_checksums or stream.finished or self.ready.qsize()):
+            time.sleep(POLL_S)
+        return stream.settings
+
+    def __iter__(self) -> Iterator[tuple[Settings, Result]]:
+        stream = self.stream
+        while not (stream.finished and self.ready.empty()):
+            try:
+                result = self.ready.get(timeout=POLL_S)
+            except queue.Empty:
+                continue
+            self.room.release()
+            if result.error and result.error is stream.failure:
+                break
+            yield stream.settings, result
+        stream.close()
+
+
+def run_clip(
+    open_stream: Callable[..., Stream], clip: Clip, settings: Settings, wanted: range, streams: int
+) -> Results:
+    if not 1 <= streams <= MAX_STREAMS:
+        raise InputError(f"A clip takes 1 to {MAX_STREAMS} streams, not {streams}.")
+    settings.check()
+    # Parts this long keep one stream's contexts apart.
+    size = max(2 * settings.window.reach, 1)
+    streams = min(streams, -(-len(wanted) // size))
+    size = size if streams > 1 else len(wanted)
+    with ExitStack() as stack:
+        shares = []
+        for number in range(streams):
+            share = Share(
+                open_stream,
+                settings,
+                [] if settings.model_checksums else samples_of(clip, wanted, settings),
+                ahead=max(size, 2) if streams > 1 else 2,
+            )
+            stack.enter_context(share.stream)
+            share.start(clip, wanted[number * size :: streams * size], size)
+            shares.append(iter(share))
+            if streams > 1:  # the others must have the very settings that this one resolves
+                settings = share.resolved()
+        for part in range(-(-len(wanted) // size)):
+            yield from islice(shares[part % streams], min(size, len(wanted) - part * size))

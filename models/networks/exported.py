@@ -1,0 +1,51 @@
+"""Small steps that are exported in another form than they are trained in.
+
+ONNX Runtime keeps convolutions in its blocked layout, and fuses the sum that follows. Anything
+else costs two changes of layout.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def mean_square(x: Tensor) -> Tensor:
+    """(N, C, H, W) to (N, 1, H, W)."""
+    if not torch.compiler.is_exporting():
+        return x.square().mean(1, keepdim=True)
+    return functional.conv2d(x * x, x.new_ones(1, x.shape[1], 1, 1) / x.shape[1])
+
+
+def scaled(x: Tensor, scale: Tensor) -> Tensor:
+    """(N, C, H, W) times (N, 1, H, W)."""
+    if not torch.compiler.is_exporting():
+        return x * scale
+    return x * functional.conv2d(scale, x.new_ones(x.shape[1], 1, 1, 1))
+
+
+def blocked(x: Tensor) -> Tensor:
+    """`x` itself, brought into the blocked layout."""
+    if not torch.compiler.is_exporting():
+        return x
+    return functional.conv2d(x, x.new_ones(x.shape[1], 1, 1, 1), groups=x.shape[1])
+
+
+def cell_means(x: Tensor, cell: int) -> Tensor:
+    """Of (N, 1, H, W)."""
+    if not torch.compiler.is_exporting():
+        return functional.avg_pool2d(x, cell)
+    return functional.conv2d(x, x.new_ones(1, 1, cell, cell) / cell**2, stride=cell)
+
+
+def pointwise(layer: nn.Conv2d, parts: list[Tensor]) -> Tensor:
+    """A 1×1 `layer` on the parts' channels. The last, single one pads them to a multiple of 4."""
+    spare = -layer.in_channels % 4 * torch.compiler.is_exporting()
+    weight = functional.pad(layer.weight, (0, 0, 0, 0, 0, spare))
+    return functional.conv2d(torch.cat([*parts, *[parts[-1]] * spare], 1), weight, layer.bias)
+
+
+def row_means(x: Tensor) -> Tensor:
+    """(N, C, H, 1). ONNX Runtime's own mean rounds by where a row lies in memory."""
+    if not torch.compiler.is_exporting():
+        return x.mean(3, keepdim=True)
+    return x @ x.new_ones(x.shape[3], 1) / x.shape[3]

@@ -1,0 +1,188 @@
+"""Whether measurements survive a denoiser, beside no filter and Gaussian filters.
+
+All frames are simulated. Mosaics are binned 2×2 before anything is measured in them.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.description import Camera
+from shutterline.camera.motion import blurred
+from shutterline.camera.settings import WINDOWS, Settings
+from shutterline.models.data.scenes import spots_at
+from shutterline.models.data.sensor import Sensor
+from shutterline.models.scoring.correlation import displacements, window_centres
+from shutterline.server.pipeline.processor import process
+from shutterline.server.pipeline.runtime import Model
+
+SENSOR = Sensor(bits=12, black_dn=200, shot_dn=0.3, read_dn=8, row_dn=2.5)
+FRAMES = WINDOWS["temporal"].span + 1
+SIDE = 192
+LEVELS_DN = (0, 0.5, 2, 8, 30, 120, 500, 2000)
+SPOT_PEAKS = (3, 10, 30)
+"""In units of the read noise."""
+SPOT_RADIUS_PX, SPOT_PITCH_PX, BACKGROUND_DN = 1.2, 24, 10
+PATTERNS = {"particles": (0.02, 1.0), "speckle": (0.06, 1.6)}
+"""Spots for each pixel, and their radius."""
+PATTERN_PEAKS = (3, 10)
+BLURS_PX = (0.5, 0.7, 1, 1.5)
+Table = dict[str, dict[str, float]]
+"""By measure, then by method."""
+
+
+class Bench:
+    """Films light, and gives each method's view of it. Lengths are in binned pixels."""
+
+    def __init__(self, model: Model, fusers: list[Model]) -> None:
+        self.models, self.rng = [model, *fusers], np.random.default_rng(0)
+        self.zoom = 1 if model.manifest.sensor == "mono" else 2
+        side, pattern = SIDE * self.zoom, "mono" if self.zoom == 1 else "RGGB"
+        facts = {
+            "width": side,
+            "height": side,
+            "bits": 12,
+            "pattern": pattern,
+            "black_level": SENSOR.black_dn,
+        }
+        self.settings = Settings(
+            camera=Camera.model_validate(facts), output="raw", model=model.name
+        )
+
+    def spots(self, centres: Array, peaks_dn: Array | float, radius_px: float) -> Floats:
+        side, places = SIDE * self.zoom, (centres + 0.5) * self.zoom - 0.5
+        return spots_at(
+            side, side, places, np.broadcast_to(peaks_dn, len(centres)), radius_px * self.zoom
+        )
+
+    def binned(self, frames: Array) -> Array:
+        means: Array = frames.reshape(-1, SIDE, self.zoom, SIDE, self.zoom).mean((2, 4))
+        return means
+
+    def views(self, light_dn: Array) -> dict[str, Array]:
+        readings = [SENSOR.expose(frame, self.rng) for frame in light_dn]
+        plain = self.binned(np.subtract(readings, SENSOR.black_dn))
+        return {
+            "none": plain,
+            **{
+                f"gaussian_{sigma:g}": np.stack([blurred(frame, sigma) for frame in plain])
+                for sigma in BLURS_PX
+            },
+            "single": self.binned(process(readings, self.settings, self.models)),
+            "temporal": self.binned(
+                process(readings, self.settings.updated(temporal=True), self.models)
+            ),
+        }
+
+    def flat(self, level_dn: float) -> dict[str, Array]:
+        return self.views(np.full((FRAMES, *self.settings.result_shape), level_dn, np.float32))
+
+
+def bias(bench: Bench) -> Table:
+    """Against the noisy frames' own mean, which is free of the chance in so few of them."""
+    flats = {level: bench.flat(level) for level in LEVELS_DN}
+    return {
+        f"bias_dn_at_{level:g}": {
+            name: float(frames.mean(dtype=float) - views["none"].mean())
+            for name, frames in views.items()
+        }
+        for level, views in flats.items()
+    }
+
+
+def photometry(frames: Array, truth: Array) -> dict[str, float]:
+    """Of the spots in the middle of each square of the pitch, against its border."""
+    count, half = SIDE // SPOT_PITCH_PX, SPOT_PITCH_PX // 2
+    y, x = np.indices((SPOT_PITCH_PX, SPOT_PITCH_PX)) - half
+    radius = np.hypot(x, y)
+
+    def measured(frames: Array) -> tuple[Array, Array, Array]:
+        squares = frames.reshape(-1, count, SPOT_PITCH_PX, count, SPOT_PITCH_PX).swapaxes(2, 3)
+        squares = squares - squares[..., radius > 8].mean(-1)[..., None, None]
+        core = (squares * (radius < 3.5)).clip(0)
+        centres = (core * (x + 1j * y)).sum((3, 4)) / (core.sum((3, 4)) + 1e-9)
+        return squares[..., radius < 5].sum(-1), centres, squares[..., half, half]
+
+    (flux, centres, peaks), (true_flux, true_centres, _) = measured(frames), measured(truth)
+    return {
+        "flux_kept": float(flux.sum() / true_flux.sum()),
+        "flux_error": float(np.sqrt(np.mean((flux / true_flux - 1) ** 2))),
+        "centroid_error_px": float(np.sqrt(np.mean(abs(centres - true_centres) ** 2))),
+        "peak_dn": float(np.median(peaks)),
+    }
+
+
+def small_spots(bench: Bench) -> Table:
+    """They wander by up to a pixel. False ones reach half the peak that the faintest keeps."""
+    table: Table = {}
+    lattice = (
+        np.indices((SIDE // SPOT_PITCH_PX,) * 2).reshape(2, -1).T * SPOT_PITCH_PX
+        + SPOT_PITCH_PX // 2
+    )
+    for peak in SPOT_PEAKS:
+        places = lattice + bench.rng.uniform(-0.5, 0.5, (FRAMES, *lattice.shape))
+        light = BACKGROUND_DN + np.stack(
+            [bench.spots(centres, peak * SENSOR.read_dn, SPOT_RADIUS_PX) for centres in places]
+        )
+        for name, frames in bench.views(light).items():
+            for measure, value in photometry(frames, bench.binned(light)).items():
+                table.setdefault(f"spot_{measure}_at_{peak}_sigma", {})[name] = value
+    heights = [table.pop(f"spot_peak_dn_at_{peak}_sigma") for peak in SPOT_PEAKS][0]  # noqa: RUF015
+
+    def false_spots(name: str, frames: Array) -> float:
+        blobs = [
+            cv2.connectedComponents((frame > heights[name] / 2).astype(np.uint8))[0] - 1
+            for frame in frames
+        ]
+        return 1e6 * sum(blobs) / frames.size
+
+    return table | {
+        "false_spots_per_megapixel": {
+            name: false_spots(name, frames) for name, frames in bench.flat(0).items()
+        }
+    }
+
+
+def displacement_error(frames: Array, truth: Array) -> float:
+    """In pixels, without the worst tenth: PIV software rejects such outliers."""
+    errors = abs(np.array(list(map(displacements, frames, frames[1:]))) - truth)
+    return float(np.sqrt(np.mean(np.sort(errors, axis=None)[: errors.size * 9 // 10] ** 2)))
+
+
+def swirl(places: Array) -> Array:
+    """One vortex in each quarter of the frame. Places and motions are x + iy."""
+    x, y = (2 * np.pi * part / SIDE for part in (places.real, places.imag))
+    motion: Array = np.sin(x) * np.cos(y) - 1j * np.cos(x) * np.sin(y)
+    return motion
+
+
+def motion(bench: Bench) -> Table:
+    """A steady drift; and a vibration and vortices, both of which differ from frame to frame."""
+    table, rng = {}, bench.rng
+    motions: dict[str, tuple[Array, Callable[[Array], Array]]] = {
+        "steady": (np.arange(FRAMES) * (0.35 + 0.2j), np.ones_like),
+        "vibrating": (rng.normal(0, 0.3, (FRAMES, 2)) @ [1, 1j], np.ones_like),
+        "swirling": (np.cumsum(rng.uniform(0, 0.8, FRAMES)), swirl),
+    }
+    for pattern, (density, radius_px) in PATTERNS.items():
+        places = rng.uniform(-8, SIDE + 8, (round(density * (SIDE + 16) ** 2), 2)) @ [1, 1j]
+        strengths = SENSOR.read_dn * rng.uniform(0.5, 1, len(places))
+        for name, (path, field) in motions.items():
+            moved = places + np.outer(path, field(places))
+            light = np.stack(
+                [bench.spots(np.stack([at.imag, at.real], 1), strengths, radius_px) for at in moved]
+            )
+            truth = np.outer(np.diff(path), field(window_centres(SIDE)))
+            for peak in PATTERN_PEAKS:
+                views = bench.views(BACKGROUND_DN + peak * light)
+                table[f"displacement_error_px_{pattern}_{name}_at_{peak}_sigma"] = {
+                    method: displacement_error(frames, truth) for method, frames in views.items()
+                }
+    return table
+
+
+def score_fidelity(model: Model, models: list[Model]) -> Table:
+    bench = Bench(model, [other for other in models if other.manifest.task == "fuse"])
+    return bias(bench) | small_spots(bench) | motion(bench)

@@ -1,0 +1,98 @@
+"""The steps from frames to results. Temporal denoising and restoring add theirs in between."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.frames import Frame, Result, Stamp
+from shutterline.camera.settings import Settings
+from shutterline.server.pipeline.buffer import Job
+from shutterline.server.pipeline.cores import each, free_cores
+from shutterline.server.pipeline.denoise import Noisy, denoise, prepare
+from shutterline.server.pipeline.develop import develop
+from shutterline.server.pipeline.runtime import Model
+from shutterline.server.pipeline.selection import Selection
+
+Timer = Callable[[str], AbstractContextManager[object]]
+"""Times the step that it is given the name of."""
+STACK_PIXELS = 200_000
+"""Small frames go through every step together, up to this many pixels."""
+
+
+class Denoising:
+    """Each step takes a stack of frames that share their models."""
+
+    def __init__(
+        self, settings: Settings, selection: Selection, timer: Timer = nullcontext
+    ) -> None:
+        self.settings, self.selection, self.timer = settings, selection, timer
+
+    def model(self, task: str, stamp: Stamp) -> tuple[Model, list[str]]:
+        return self.selection.for_shutter(task, self.settings.shutter_of(stamp))
+
+    def read(self, frames: list[Frame]) -> tuple[Array, list[Result]]:
+        """The readings, and results that still lack their pixels."""
+        camera = self.settings.camera
+        readings = [camera.layout.unpack(frame.data) for frame in frames]
+        results = [
+            Result(
+                frame.stamp,
+                clipped_share=np.count_nonzero(pixels >= camera.saturated_dn) / pixels.size,
+            )
+            for frame, pixels in zip(frames, readings, strict=True)
+        ]
+        return np.stack(readings) if len(frames) > 1 else readings[0][None], results
+
+    def prepare(self, readings: Array, stamp: Stamp) -> Noisy:
+        with self.timer("prepare"):
+            return prepare(readings, self.settings, self.model("denoise", stamp)[0])
+
+    def denoise(self, noisy: Noisy, results: list[Result]) -> tuple[Floats, list[Result]]:
+        choices = [self.model("denoise", result.stamp) for result in results]
+        with self.timer("denoise"):
+            light = denoise(noisy, self.settings, choices[0][0])
+        return light, [
+            served(result, *choice) for result, choice in zip(results, choices, strict=True)
+        ]
+
+    def finish(self, light: Floats, results: list[Result]) -> list[Result]:
+        isp = self.model("isp", results[0].stamp)[0] if "isp" in self.selection.by_task else None
+        gains = [self.settings.gain_of(result.stamp) for result in results]
+        with self.timer("develop"):
+            pictures = develop(light, gains, self.settings, isp)
+        return [
+            replace(
+                result,
+                pixels=pixels,
+                gain=gain,
+                models=(*result.models, isp.name) if isp else result.models,
+            )
+            for result, pixels, gain in zip(results, pictures, gains, strict=True)
+        ]
+
+    def stacks(self, frames: list[Frame]) -> list[list[Frame]]:
+        layout = self.settings.camera.layout
+        most = max(STACK_PIXELS // (layout.width * layout.height), 1)
+        size = min(most, max(-(-len(frames) // free_cores()), most // 4))
+
+        def models(frame: Frame) -> list[Model]:
+            return [self.model(task, frame.stamp)[0] for task in self.selection.by_task]
+
+        alike = [list(group) for _, group in groupby(frames, models)]
+        return [group[at : at + size] for group in alike for at in range(0, len(group), size)]
+
+    def run(self, jobs: list[Job]) -> list[Result]:
+        def whole(frames: list[Frame]) -> list[Result]:
+            readings, results = self.read(frames)
+            return self.finish(*self.denoise(self.prepare(readings, frames[0].stamp), results))
+
+        stacks = self.stacks([job.frames[at] for job in jobs for at in job.wanted])
+        return [result for results in each(whole, stacks) for result in results]
+
+
+def served(result: Result, model: Model, notes: list[str]) -> Result:
+    return replace(result, models=(*result.models, model.name), notes=(*result.notes, *notes))

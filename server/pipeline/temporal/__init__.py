@@ -1,0 +1,1 @@
+"""Denoising across frames: align the neighbours, average those that agree, then denoise."""

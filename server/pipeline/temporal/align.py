@@ -1,0 +1,74 @@
+"""Brings neighbouring frames to where the scene is in this one."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.motion import blurred, flow, grid, resized, reverse, sample
+from shutterline.server.pipeline.temporal.polish import polished
+
+CELL = 4
+"""Pixels to a side of the cells that motion and weights are given for."""
+
+
+class Thumbnails(NamedTuple):
+    """A frame at two sizes, smoothed, so that motion follows the scene and not the noise."""
+
+    half: Floats
+    cells: Floats
+
+    @classmethod
+    def of(cls, signal: Floats) -> "Thumbnails":
+        half = cv2.pyrDown(signal)  # its filter also cancels a mosaic's pattern
+        return cls(
+            blurred(half, 0.6),
+            blurred(resized(half, *(side // CELL for side in signal.shape)), 0.7),
+        )
+
+
+def step_between(first: Thumbnails, second: Thumbnails) -> tuple[Floats, Floats]:
+    """(h, w, 2) offsets in cells, from one frame to the next and back."""
+    low, high = np.quantile(first.cells[::4, ::4], [0.01, 0.99]).tolist()
+    greys = (
+        np.sqrt(((frame.cells - low) / (high - low + 1e-3) + 0.1).clip(0))
+        for frame in (first, second)
+    )
+    found = flow(*greys)
+    offsets = found.offsets if found else np.zeros((*first.cells.shape, 2), np.float32)
+    offsets = polished(first.half, second.half, polished(first.cells, second.cells, offsets))
+    return offsets, reverse(offsets)
+
+
+def chained(steps: list[Floats]) -> list[Floats]:
+    """The offsets to each frame that these steps lead to, in turn."""
+    totals = steps[:1]
+    for step in steps[1:]:
+        totals.append(totals[-1] + sample(step, grid(*step.shape[:2]) + totals[-1]))
+    return totals
+
+
+def cells(rows: slice) -> slice:
+    return slice(rows.start // CELL, rows.stop // CELL)
+
+
+def seen_by(offsets: Floats, rows: slice) -> Array:
+    """Whether the neighbour has a view of the cells in these rows, give or take half of one."""
+    height, width = offsets.shape[:2]
+    return (
+        cv2.inRange(
+            grid(height, width)[rows] + offsets[rows], (-0.5, -0.5), (width - 0.5, height - 0.5)
+        )
+        > 0
+    )
+
+
+def warp(signal: Floats, offsets: Floats, rows: slice, period: int, out: Floats) -> None:
+    """Those `rows` of an (H, W) neighbour, aligned, into `out`. Colours are sampled apart."""
+    height, width = (side // period for side in signal.shape)
+    positions = resized(offsets[cells(rows)] * (CELL / period), len(out) // period, width)
+    positions += grid(height, width)[rows.start // period : rows.stop // period]
+    for row in range(period):
+        source, target = (x[row::period].reshape(-1, width, period) for x in (signal, out))
+        cv2.remap(source, positions, None, cv2.INTER_LINEAR, target, cv2.BORDER_REFLECT)

@@ -1,0 +1,124 @@
+"""A frame and its aligned neighbours, as one frame with less noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.mosaic import period
+from shutterline.camera.noise import measure_bands, tiles_of
+from shutterline.camera.settings import WINDOWS, Settings
+from shutterline.camera.signal import remove_streaks
+from shutterline.server.pipeline.cores import each
+from shutterline.server.pipeline.denoise import Noisy, noise_of
+from shutterline.server.pipeline.runtime import Model
+from shutterline.server.pipeline.strips import Strip, Tiling
+from shutterline.server.pipeline.temporal.align import CELL, cells, chained, seen_by, warp
+
+NEIGHBOURS = WINDOWS["temporal"].span - 1
+BLOCKS = 2048
+STAYING_PX = 6
+"""Over moves of less than this, a fixed pattern smears into blotches rather than averaging out."""
+
+
+class Neighbour(NamedTuple):
+    signal: Floats
+    streaks: Floats
+    offsets: Floats
+
+
+def neighbours_of(
+    at: int, frames: list[tuple[Floats, Floats]], steps: list[tuple[Floats, Floats]]
+) -> list[Neighbour]:
+    """Of one of a window's (H, W) signals and (H,) streaks. `steps` lead to each next one."""
+    offsets = chained([back for _, back in steps[:at][::-1]]) + chained(
+        [on for on, _ in steps[at:]]
+    )
+    others = frames[:at][::-1] + frames[at + 1 :]
+    return [Neighbour(*frame, way) for frame, way in zip(others, offsets, strict=True)]
+
+
+def stack(
+    neighbours: list[Neighbour], rows: slice, shape: tuple[int, ...], period: int
+) -> tuple[Floats, Floats]:
+    """The fuser's aligned `rows`, which have this shape, and what each neighbour has seen."""
+    aligned = np.empty((NEIGHBOURS, *shape), np.float32)
+    seen = np.zeros((NEIGHBOURS, *(side // CELL for side in shape)), np.float32)
+    aligned[len(neighbours) :] = 0
+    for (signal, _, offsets), out, view in zip(neighbours, aligned, seen, strict=False):
+        warp(signal, offsets, rows, period, out)
+        view[...] = seen_by(offsets, cells(rows))
+    return aligned, seen
+
+
+def staying(moves_px: Array) -> float:
+    """How much of a fixed pattern outlasts averaging over these (..., 2) moves."""
+    return float(np.exp(-(moves_px**2).sum(-1) / STAYING_PX**2).mean())
+
+
+def fixed_share(own: Floats, neighbours: list[Neighbour], noise: Floats, period: int) -> float:
+    """How much of the noise cannot average out, being the sensor's fixed pattern.
+
+    That is what two frames share where they show no texture, for as long as the scene stays put.
+    """
+    first, second = (tiles_of(x[::period, ::period], BLOCKS) for x in (own, neighbours[0].signal))
+    (level, texture, together), (_, _, apart) = (
+        measure_bands(x).T for x in (first + second, first - second)
+    )
+    texture = texture / (noise[0] ** 2 + noise[1] * level.clip(0) / 2)
+    quiet = texture <= np.median(texture)
+    shared = (together - apart)[quiet].sum() / ((together + apart)[quiet].sum() + 1e-9)
+    moves_px = CELL * np.array([other.offsets[::8, ::8] for other in neighbours])
+    return max(float(shared), 0) * staying(moves_px)
+
+
+def mean_streaks(own: Floats, neighbours: list[Neighbour], weights: Floats) -> Floats:
+    """(H,): what was taken from the rows of a mean that has these (K, h) weights."""
+    rows, weights = np.arange(len(own)), weights.repeat(CELL, 1)
+    mean = (1 - weights.sum(0)) * own
+    for (_, streaks, offsets), weight in zip(neighbours, weights, strict=False):
+        drop = 2 * np.rint(offsets[:, ::8, 1].mean(1) * CELL / 2).astype(int).repeat(CELL)
+        mean += weight * streaks.take(rows + drop, mode="clip")
+    # Rows that found no partners have the streaks of one frame, which are best left removed.
+    averaged: Floats = (
+        mean * (weights.sum(0) * (len(neighbours) + 1) / len(neighbours)).clip(0, 1) ** 2
+    )
+    return averaged
+
+
+def keep_light(own: Floats, fused: Floats, read_dn: float) -> None:
+    """Give `fused` the frame's own total light, in place, so that flicker comes through."""
+    wanted, found = (float(x.mean(1).mean(dtype=float)) for x in (own, fused))
+    # A lamp scales the scene. In the dark there is no scene to scale, so the rest is an offset.
+    gain = (wanted - found) * max(found, 0) / (found**2 + (read_dn / 4) ** 2)
+    fused *= 1 + gain
+    fused += wanted - found * (1 + gain)
+
+
+def fuse(own: Noisy, neighbours: list[Neighbour], settings: Settings, model: Model) -> Noisy:
+    if not neighbours:
+        return own
+    camera, signal, noise = settings.camera, own.signal[0, 0], noise_of(settings)
+    step, fused = period(camera.pattern or ""), np.empty_like(signal)
+    share = np.empty([side // CELL for side in signal.shape], np.float32)
+    row_weights = np.empty((NEIGHBOURS, len(share)), np.float32)
+
+    def run(strip: Strip) -> None:
+        part, keep = signal[strip.source], strip.keep[0]
+        aligned, seen = stack(neighbours, strip.source, part.shape, step)
+        mean, left, weights = model.outputs(
+            signal=part[None, None], neighbours=aligned[None], seen=seen[None], noise=noise
+        )
+        fused[strip.target] = mean[0, 0, keep]
+        share[cells(strip.target)] = left[0, 0, cells(keep)]
+        row_weights[:, cells(strip.target)] = weights[0, :, cells(keep)].mean(2)
+
+    each(run, Tiling(signal.shape, "mono", model.manifest.size_rules))
+    share += fixed_share(signal, neighbours, noise[0], step) * (1 - share)
+    # Removing one frame's streaks takes a little of the scene too, the same in every frame. The
+    # mean has far weaker streaks, so they are put back and removed with a lighter hand.
+    fused += mean_streaks(own.streaks[0], neighbours, row_weights)[:, None]
+    weaker = np.sqrt([share.mean(), 0, 1 / (len(neighbours) + 1), 0], dtype=np.float32)
+    remove_streaks(fused[None], noise * weaker, camera.span_dn, step)
+    keep_light(signal, fused, float(noise[0, 0]))
+    return own._replace(signal=fused[None, None], share=share[None, None])

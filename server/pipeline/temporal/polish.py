@@ -1,0 +1,90 @@
+"""Motion to a small part of a pixel, by one step of Lucas and Kanade's, shrunk against the noise.
+
+Users measure displacements, so a neighbour must lie where the frame's own scene does, as closely
+as the noise lets anyone tell.
+"""
+
+import cv2
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.motion import blurred, grid, in_view, resized, sample
+
+BLOCK = 8
+CORRELATED = 2.5
+"""About how many of a smoothed frame's pixels share one value of the noise."""
+WINDOW = 0.8
+"""Blocks: the radius over which motion is taken to be even."""
+DOUBT = 0.25
+"""Pixels: how far off the motion of the whole frame may be."""
+
+
+def evidence(first: Floats, second: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each block: (2,) pull towards a better fit, its (2, 2) stiffness, and its variance."""
+    height, width = first.shape
+    moved = sample(
+        second, grid(height, width) + resized(offsets, height, width) * (height / len(offsets))
+    )
+    error, mean = first - moved, cv2.addWeighted(first, 0.5, moved, 0.5, 0)
+    (mx, my), (ex, ey) = (
+        [cv2.Sobel(frame, -1, x, 1 - x, scale=1 / 8) for x in (1, 0)] for frame in (mean, error)
+    )
+
+    def sums(a: Array, b: Array) -> Floats:
+        return resized(a * b, height // BLOCK or 1, width // BLOCK or 1) * BLOCK**2
+
+    xx, yy, xy, misfit = sums(mx, mx), sums(my, my), sums(mx, my), sums(error, error) / BLOCK**2
+    # The slopes of the difference show how much of the mean's slopes is only noise.
+    noise = (sums(ex, ex) + sums(ey, ey)) / 8
+    variance = CORRELATED * misfit * (xx + yy) / 2 + 1e-12
+    # A block that fits far worse than the rest holds something else, and gets little say.
+    seen = resized(in_view(grid(*offsets.shape[:2]) + offsets).astype(np.float32), *xx.shape) > 0.7
+    weight = seen / (1 + (misfit / (4 * np.median(misfit) + 1e-12)) ** 2)
+    pull, stiffness = (
+        np.dstack([sums(mx, error), sums(my, error)]),
+        np.dstack([xx - noise, xy, xy, yy - noise]),
+    )
+    return (
+        pull * weight[..., None],
+        (stiffness * weight[..., None]).reshape(*xx.shape, 2, 2),
+        variance * weight**2,
+    )
+
+
+def shrunk(pull: Array, stiffness: Array, noise: Array) -> Array:
+    """The least-squares change, given the pull's `noise` as a matrix, in units of the prior."""
+    square = stiffness @ stiffness + noise
+    # Bare edges and noise-free frames leave some directions open.
+    square += (1e-6 * np.trace(square, axis1=-2, axis2=-1)[..., None, None] + 1e-30) * np.eye(
+        pull.shape[-1]
+    )
+    change: Array = (stiffness @ np.linalg.solve(square, pull[..., None])).clip(-2, 2)
+    return change[..., 0]
+
+
+def polished(first: Floats, second: Floats, offsets: Floats) -> Floats:
+    """(h, w, 2) `offsets` between smoothed frames of that size or larger: affine, then local."""
+    pull, stiffness, variance = (x.astype(float) for x in evidence(first, second, offsets))
+    size = variance.shape
+    terms = np.dstack([(grid(*size) + 0.5) / size[::-1] - 0.5, np.ones(size)]).reshape(-1, 3)
+    pairs = (terms[:, :, None] * terms[:, None]).reshape(-1, 9)
+    affine = shrunk(
+        (pull.reshape(-1, 2).T @ terms).ravel(),
+        (stiffness.reshape(-1, 4).T @ pairs).reshape(2, 2, 3, 3).swapaxes(1, 2).reshape(6, 6),
+        np.kron(np.eye(2), (variance.ravel() @ pairs).reshape(3, 3)) / DOUBT**2,
+    )
+    change = (terms @ affine.reshape(2, 3).T).reshape(pull.shape)
+    pull = blurred(pull - (stiffness * change[..., None, :]).sum(3), WINDOW).reshape(*size, 2)
+    stiffness = blurred(stiffness.reshape(*size, 4), WINDOW).reshape(*size, 2, 2)
+    variance = blurred(variance, WINDOW) / (4 * np.pi * WINDOW**2) + 1e-12
+    # Local motion is believed only as far as the pulls exceed what noise would give.
+    excess = ((pull**2).sum(2) / variance - 2).sum() / (
+        (stiffness**2).sum((2, 3)) / variance + 1e-9
+    ).sum()
+    if excess > 0:
+        change += shrunk(
+            pull, stiffness, (variance / min(excess, DOUBT**2))[..., None, None] * np.eye(2)
+        )
+    return offsets + resized(change.astype(np.float32), *offsets.shape[:2]) * (
+        len(offsets) / len(first)
+    )

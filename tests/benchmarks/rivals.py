@@ -1,0 +1,90 @@
+"""What we are timed against: the denoising paper's pipeline, and Triton's transport."""
+
+import json
+import os
+import subprocess
+import sysconfig
+import tempfile
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import torch
+from torch import nn
+
+from shutterline.client import Client
+from shutterline.client.commands.benchmark import measure, simulated_camera
+from shutterline.export.folder import write_model
+from shutterline.export.graph import to_onnx
+from shutterline.models.networks.nafnet import NafNet
+from shutterline.models.training.presets import PAPER_ISP, PAPER_NAFNET, PRESETS
+from shutterline.server.pipeline.manifest import SizeRules
+from tests.running import Server, seconds
+
+SIZES = ["256x256", "640x640", "2560x1920"]
+
+
+def paper_seconds():
+    """The paper's two networks alone, on plain onnxruntime. Weights do not change their speed."""
+    width = PAPER_NAFNET.widths[0]
+    nafnet = [
+        nn.Conv2d(4, width, 3, padding=1),
+        NafNet(PAPER_NAFNET),
+        nn.Conv2d(width, 4, 3, padding=1),
+    ]
+    widths = [4, *[PAPER_ISP.width] * (PAPER_ISP.layers - 1), 12]
+    isp = [
+        layer for a, b in pairwise(widths) for layer in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU())
+    ]
+    graph = to_onnx(
+        nn.Sequential(*nafnet, *isp[:-1]), lambda n, h, w: {"input": torch.rand(n, 4, h, w)}
+    )
+    planes = np.random.default_rng(0).random((1, 4, 960, 1280), np.float32)
+    return seconds(partial(onnxruntime.InferenceSession(graph).run, None, {"input": planes}), 3)
+
+
+class PassThrough(nn.Module):
+    def forward(self, signal, clipped, noise, share):
+        return signal.clone()
+
+
+def triton_seconds(python):
+    libraries = {
+        "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR"),
+        "PATH": f"{Path(python).parent}:{os.environ['PATH']}",
+    }
+    script = Path(__file__).with_name("triton_echo.py")
+    done = subprocess.run(
+        [python, "-P", script, *SIZES], env=os.environ | libraries, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def transport():
+    """Both take uint16 frames and give them back as float32."""
+    python, recipe = os.environ.get("TRITON_PYTHON"), PRESETS["denoise-mono"]
+    theirs = triton_seconds(python) if python else {}
+    with tempfile.TemporaryDirectory() as folder:
+        graph, rules = (
+            to_onnx(PassThrough(), recipe.examples),
+            SizeRules(alignment=1, halo=0, strip_pixels=250_000),
+        )
+        write_model(Path(folder, "echo"), PassThrough(), graph, recipe.role(), rules, {})
+        with Server("--models", folder) as server, Client(server.address) as client:
+            for size in SIZES:
+                camera = simulated_camera(size, "mono").updated(noise={"read_dn": 9, "shot_dn": 0})
+                ours_s = (
+                    1
+                    / measure(client, camera, "denoise", 3, output="raw", model="echo")[
+                        "frames_per_s"
+                    ]
+                )
+                rival = (
+                    f"; Triton {1e3 * theirs[size]:.2f} ms, {theirs[size] / ours_s:.2f}× ours"
+                    if theirs
+                    else ""
+                )
+                print(f"pass-through {size}: {1e3 * ours_s:.2f} ms{rival}")
