@@ -1,5 +1,6 @@
 """The client: arrays, clips and live streams in, results out."""
 
+import time
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,8 @@ from shutterline.client.clips import Results, run_clip
 from shutterline.client.connection import Connection, Credentials
 from shutterline.client.stream import Stream
 from shutterline.proto import shutterline_pb2 as pb
+
+CONNECTING_S = 0.2
 
 
 class Options(TypedDict, total=False):
@@ -97,6 +100,10 @@ class Client:
         return (result for _, result in self.run(clip, settings, range(len(clip)), streams))
 
     def run(self, clip: Clip, settings: Settings, wanted: range, streams: int = 1) -> Results:
+        if streams > 1:
+            # gRPC deals streams out only among the replicas that it has reached by then.
+            self.models()
+            time.sleep(CONNECTING_S)
         return run_clip(
             partial(Stream, self.connection, timeout_s=self.timeout_s),
             clip,

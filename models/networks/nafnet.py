@@ -122,4 +122,5 @@ class NafNet(nn.Module):
         x = self.middle(x)
         for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
             x = decoder(self.enlarged(up(x)) + skips.pop())
-        return x
+        result: Tensor = x
+        return result

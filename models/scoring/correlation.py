@@ -17,7 +17,7 @@ def vertex(before: float, peak: float, after: float) -> float:
     return float(np.clip((a - c) / (2 * min(a - 2 * b + c, -1e-9)), -1, 1))
 
 
-def corners(side: int) -> list[tuple[int, int]]:
+def corners(side: int) -> list[tuple[int, ...]]:
     return list(product(range(SEARCH_PX, side - WINDOW_PX - SEARCH_PX + 1, WINDOW_PX), repeat=2))
 
 

@@ -29,7 +29,7 @@ PAPER_NAFNET = DenoiserSize(
     bands=16, cell=2, widths=(16, 32, 64, 128), encoder=(1, 1, 1), middle=1, decoder=(1, 1, 1)
 )
 RESTORER = RestorerSize(fine=16, width=32)
-ISP = MiniIspSize(layers=3, width=32)
+ISP = MiniIspSize(layers=4, width=32)
 FAST_ISP = MiniIspSize(layers=2, width=16)
 PAPER_ISP = MiniIspSize(layers=5, width=128, separable=False)
 
@@ -52,7 +52,7 @@ PRESETS: dict[str, AnyRecipe] = {
     "denoise-mono-fast": DenoiserRecipe(
         size=FAST, mono=True, steps=14_000, batch=4, crop=(128, 128), learning_rate=4e-3, seed=3
     ),
-    "isp": MiniIspRecipe(size=ISP, steps=14_000, batch=8, crop=(64, 64), learning_rate=8e-3),
+    "isp": MiniIspRecipe(size=ISP, steps=7_000, batch=8, crop=(64, 64), learning_rate=8e-3),
     "isp-fast": MiniIspRecipe(
         size=FAST_ISP, tier="fast", steps=8_000, batch=8, crop=(64, 64), learning_rate=8e-3
     ),

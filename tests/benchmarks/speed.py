@@ -39,7 +39,7 @@ from tests.running import SAMPLE, Server, peak_mb, seconds, succeed
 
 SIZES = ("128x64", "640x640", "1280x1024", "2560x1920")
 TIERS = ("quality", "fast")
-SECONDS = 4
+SECONDS = 3
 paper_seconds = cache(rivals.paper_seconds)
 
 

@@ -65,7 +65,7 @@ def test_the_unary_call_equals_the_stream_and_states_its_limit(channel, client):
 
 
 def test_a_bad_frame_fails_alone_and_is_counted(channel, server):
-    before = server.metric("shutterline_frames_total", outcome="error")
+    before = server.metric("shutterline_frames_total", outcome="refused")
     bad = [frame(b"short"), frame(shutter_s=math.nan), frame(b"\xff" * 512), frame(index=0)]
     requests = [
         pb.Request(settings=settings()),
@@ -76,7 +76,7 @@ def test_a_bad_frame_fails_alone_and_is_counted(channel, server):
     results = [reply.result for reply in ShutterlineStub(channel).Denoise(iter(requests))][1:]
     assert [result.error.code for result in results] == [0, 3, 3, 3, 3, 0]
     assert results[-1].stamp == requests[-1].frame.stamp
-    assert server.metric("shutterline_frames_total", outcome="error") == before + 4
+    assert server.metric("shutterline_frames_total", outcome="refused") == before + 4
     for stage in ("receive", "queue", "denoise", "develop", "send"):
         assert server.metric("shutterline_stage_seconds_count", stage=stage) > 0
 
