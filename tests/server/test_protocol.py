@@ -77,7 +77,7 @@ def test_a_bad_frame_fails_alone_and_is_counted(channel, server):
     assert [result.error.code for result in results] == [0, 3, 3, 3, 3, 0]
     assert results[-1].stamp == requests[-1].frame.stamp
     assert server.metric("shutterline_frames_total", outcome="refused") == before + 4
-    for stage in ("receive", "queue", "denoise", "develop", "send"):
+    for stage in ("receive", "queue", "inference", "send"):
         assert server.metric("shutterline_stage_seconds_count", stage=stage) > 0
 
 
