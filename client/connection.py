@@ -10,8 +10,9 @@ import grpc
 
 from shutterline.camera.errors import InputError, ShutterlineError, UnavailableError
 from shutterline.client.private import PrivateServer
-from shutterline.proto.channel import KEEPALIVE
+from shutterline.proto.channel import KEEPALIVE, SERVICE, reuse_memory
 from shutterline.proto.errors import error_of
+from shutterline.proto.shutterline_pb2 import Reply
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
 
 OPTIONS = [
@@ -61,6 +62,7 @@ class Connection:
             raise InputError(
                 "--models is for the client's own server; give it to the running server instead."
             )
+        reuse_memory()
         self.private = None if address else PrivateServer(models)
         self.credentials = Credentials(self.private.token) if self.private else credentials
         self.address = address or ""
@@ -82,6 +84,10 @@ class Connection:
     @cached_property
     def stub(self) -> Any:
         return ShutterlineStub(self.channel)  # type: ignore[no-untyped-call]
+
+    def streaming(self, method: str) -> Any:
+        """It takes requests that are encoded already."""
+        return self.channel.stream_stream(f"/{SERVICE}/{method}", None, Reply.FromString)
 
     def call(self, method: str, request: Any, timeout_s: float) -> Any:
         try:

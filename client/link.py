@@ -28,7 +28,7 @@ from shutterline.proto.convert import (
     settings_from,
     settings_message,
 )
-from shutterline.proto.pieces import Joiner, bundle_size, bundled, split, unbundled
+from shutterline.proto.pieces import Encoded, Joiner, bundle_size, bundled, split, unbundled
 
 POLL_S = 0.1
 STRIKES = 4
@@ -36,7 +36,7 @@ STRIKES = 4
 QUEUE_BYTES = 64 << 20
 
 
-def requests_for(item: Frame | Flush) -> Iterator[pb.Request]:
+def requests_for(item: Frame | Flush) -> Iterator[Encoded]:
     if isinstance(item, Flush):
         return split(pb.Request(flush=pb.Flush()))
     return split(pb.Request(frame=frame_message(item)), item.data)
@@ -67,7 +67,7 @@ class Link:
         self.layout, window = settings.camera.layout, settings.window
         self.capacity = 2 * window.span + 2
         if not live:
-            self.capacity = max(self.capacity, min(QUEUE_BYTES // self.layout.frame_bytes, 192))
+            self.capacity = max(self.capacity, min(QUEUE_BYTES // self.layout.frame_bytes, 512))
         self.counts: Counter[str] = Counter()
         """Frames so far, under "submitted", "ok", "error" and "dropped"."""
         self.ledger, self.last = Ledger(window), Stamp(-1)
@@ -79,7 +79,7 @@ class Link:
         self.attempt = self.strikes = 0
         self.connected = self.opened = self.closing = self.delivering = self.finished = False
         self.heard_s = time.monotonic()
-        self.stub = connection.stub
+        self.method = connection.streaming(settings.task.title())
         for target in (self.run, self.watch):
             threading.Thread(
                 target=target, name=f"shutterline-{target.__name__}", daemon=True
@@ -133,8 +133,7 @@ class Link:
         """Use one connection for as long as it lasts. Whether the stream is complete."""
         with self.changed:
             self.ledger.rewind()
-            method = getattr(self.stub, self.settings.task.title())
-            self.call = method(self.requests(self.attempt), metadata=self.connection.metadata)
+            self.call = self.method(self.requests(self.attempt), metadata=self.connection.metadata)
         try:
             if ADMITTED in (metadata := self.call.initial_metadata() or ()):
                 with self.changed:
@@ -170,9 +169,11 @@ class Link:
             )
             self.deliver(lambda: self.ledger.fail(fault, everything=False))
 
-    def requests(self, attempt: int) -> Iterator[pb.Request]:
+    def requests(self, attempt: int) -> Iterator[bytes]:
         settings, size = self.settings, bundle_size(self.layout.frame_bytes)
-        yield from split(pb.Request(settings=settings_message(settings)), settings.dark_map)
+        yield from bundled(
+            split(pb.Request(settings=settings_message(settings)), settings.dark_map)
+        )
         for items in chain([self.samples], iter(lambda: self.next_to_send(attempt, size), [])):
             for message in bundled(chain.from_iterable(map(requests_for, items)), size):
                 if self.connected:  # a slow upload is progress too

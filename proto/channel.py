@@ -1,4 +1,6 @@
-"""Channel options that the two ends must agree on."""
+"""How both ends set up their channels."""
+
+import numpy as np
 
 SERVICE = "shutterline.v1.Shutterline"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -16,3 +18,11 @@ ADMITTED = ("shutterline-stream", "admitted")
 """The server's initial metadata, once it has accepted a stream's settings."""
 STREAM_KEY = "shutterline-stream-id"
 """In the same metadata: what the server's log calls the stream."""
+
+
+def reuse_memory() -> None:
+    """Halve the cost of a message on Linux, where each one's buffers would be fresh pages.
+
+    glibc keeps freed memory in proportion to the largest block that it has seen, up to 32 MiB.
+    """
+    np.empty(31 << 20, np.uint8)

@@ -4,26 +4,37 @@ Short data travels in bundles, because each message has a cost of its own.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Generic, TypeVar
 
 from shutterline.camera.errors import InputError
 from shutterline.proto.shutterline_pb2 import Reply, Request
 
 M = TypeVar("M", Request, Reply)
-PIECE_BYTES = 1 << 20
+PIECE_BYTES = 3 << 20
 MAX_PIECES = 1 << 17
 MAX_BUNDLE = 256
 UNARY_BYTES = 4_000_000
+Encoded = list[bytes | memoryview]
+"""A message's bytes, in parts. Protobuf's own encoder would copy the pixels five times over."""
 
 
-def split(first: M, data: bytes | memoryview = b"") -> Iterator[M]:
+def as_field(number: int, parts: Encoded) -> Encoded:
+    """The field's key and its length, seven bits at a time, and then its content."""
+    prefix, size = [number << 3 | 2], sum(map(len, parts))
+    while size > 127:
+        prefix.append(size & 127 | 128)
+        size >>= 7
+    return [bytes([*prefix, size]), *parts]
+
+
+def split(first: M, data: bytes | memoryview = b"") -> Iterator[Encoded]:
     """The messages that carry `data`, starting with the one that has the header."""
     for start in range(0, len(data) or 1, PIECE_BYTES):
-        message = type(first)() if start else first
-        message.data = bytes(data[start : start + PIECE_BYTES])
+        message: M = type(first)() if start else first
         message.more = start + PIECE_BYTES < len(data)
-        yield message
+        piece: memoryview = memoryview(data)[start : start + PIECE_BYTES]
+        yield [message.SerializeToString(), *as_field(message.DATA_FIELD_NUMBER, [piece])]
 
 
 def bundle_size(data_bytes: int) -> int:
@@ -31,10 +42,13 @@ def bundle_size(data_bytes: int) -> int:
     return min(max(PIECE_BYTES // (data_bytes + 1024), 1), MAX_BUNDLE)
 
 
-def bundled(messages: Iterable[M], size: int) -> Iterator[M]:
+def bundled(messages: Iterable[Encoded], size: int = 1) -> Iterator[bytes]:
+    """Ready to send, `size` at a time. Requests and replies number their fields alike."""
     messages = iter(messages)
     while group := list(islice(messages, size)):
-        yield type(group[0])(bundle=group) if len(group) > 1 else group[0]
+        if len(group) > 1:
+            group = [as_field(Request.BUNDLE_FIELD_NUMBER, parts) for parts in group]
+        yield b"".join(chain.from_iterable(group))
 
 
 def unbundled(message: M) -> Sequence[M]:

@@ -10,14 +10,13 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
 from shutterline.camera.errors import InputError
-from shutterline.proto.channel import KEEPALIVE, SERVICE
-from shutterline.proto.shutterline_pb2_grpc import add_ShutterlineServicer_to_server
+from shutterline.proto.channel import KEEPALIVE, SERVICE, reuse_memory
 from shutterline.server.config import Config, host_and_port
 from shutterline.server.metrics import describe
 from shutterline.server.pipeline.library import Library
 from shutterline.server.scheduler import Scheduler
 from shutterline.server.security import TokenCheck, credentials
-from shutterline.server.servicer import Servicer
+from shutterline.server.servicer import Servicer, handlers
 
 RESCAN_S = 2
 log = logging.getLogger(__name__)
@@ -63,6 +62,7 @@ async def serve(
     config: Config, library: Library, stop: asyncio.Event, ready: Callable[[str], None]
 ) -> None:
     """Run until `stop` is set. `ready` gets the address, once calls are accepted."""
+    reuse_memory()
     server = grpc.aio.server(
         interceptors=[TokenCheck(config.token.get_secret_value())] if config.token else [],
         # With port reuse, two servers would silently share a port.
@@ -72,7 +72,7 @@ async def serve(
     )
     scheduler, status = Scheduler(library.device.count), health.aio.HealthServicer()
     servicer = Servicer(config, library, scheduler)
-    add_ShutterlineServicer_to_server(servicer, server)  # type: ignore[no-untyped-call]
+    server.add_generic_rpc_handlers([handlers(servicer)])
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
     reflection.enable_server_reflection(
         [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server

@@ -7,9 +7,11 @@ import secrets
 import time
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from operator import methodcaller
 from typing import Any, TypeVar
 
 import grpc
+from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
 from prometheus_client import REGISTRY
 
@@ -23,7 +25,7 @@ from shutterline.camera.errors import (
 from shutterline.camera.frames import Frame, Result
 from shutterline.camera.settings import Settings, Task
 from shutterline.proto import shutterline_pb2 as pb
-from shutterline.proto.channel import ADMITTED, STREAM_KEY
+from shutterline.proto.channel import ADMITTED, SERVICE, STREAM_KEY
 from shutterline.proto.convert import (
     from_dict,
     pixel_bytes,
@@ -189,3 +191,16 @@ class Servicer:
                 for sample in family.samples
             ]
         )
+
+
+def handlers(servicer: Servicer) -> grpc.GenericRpcHandler:
+    """As the generated ones, except that streams encode their own replies."""
+
+    def handler(method: MethodDescriptor) -> Any:
+        call, parse = getattr(servicer, method.name), getattr(pb, method.input_type.name).FromString
+        if method.server_streaming:
+            return grpc.stream_stream_rpc_method_handler(call, parse)
+        return grpc.unary_unary_rpc_method_handler(call, parse, methodcaller("SerializeToString"))
+
+    methods = pb.DESCRIPTOR.services_by_name["Shutterline"].methods
+    return grpc.method_handlers_generic_handler(SERVICE, {m.name: handler(m) for m in methods})

@@ -13,12 +13,20 @@ from shutterline.camera.frames import Flush, Frame, Result
 from shutterline.camera.settings import Settings
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.convert import frame_from, pixel_bytes, result_message, settings_message
-from shutterline.proto.pieces import PIECE_BYTES, Joiner, bundle_size, bundled, split, unbundled
+from shutterline.proto.pieces import (
+    PIECE_BYTES,
+    Encoded,
+    Joiner,
+    bundle_size,
+    bundled,
+    split,
+    unbundled,
+)
 
 SHUTTING_DOWN = "The server is shutting down."
 
 
-def replies(item: Settings | Result) -> Iterator[pb.Reply]:
+def replies(item: Settings | Result) -> Iterator[Encoded]:
     if isinstance(item, Settings):
         return split(pb.Reply(settings=settings_message(item)))
     return split(pb.Reply(result=result_message(item)), pixel_bytes(item))

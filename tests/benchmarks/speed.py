@@ -27,7 +27,7 @@ from shutterline.client.commands.benchmark import (
 )
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.convert import settings_message
-from shutterline.proto.pieces import split
+from shutterline.proto.pieces import bundled, split
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
 from shutterline.server.batch import batch_limit
 from shutterline.server.pipeline.library import Library
@@ -45,7 +45,10 @@ paper_seconds = cache(rivals.paper_seconds)
 
 def stub_seconds(address, settings, frames, count):
     """With a stock stub, from the opening of the stream."""
-    pieces = [list(split(pb.Request(frame=pb.Frame()), frame.tobytes())) for frame in frames]
+    pieces = [
+        [*map(pb.Request.FromString, bundled(split(pb.Request(frame=pb.Frame()), frame.tobytes())))]
+        for frame in frames
+    ]
     requests = itertools.chain(
         [pb.Request(settings=settings_message(settings))],
         *itertools.islice(itertools.cycle(pieces), count),

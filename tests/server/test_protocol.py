@@ -12,6 +12,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from shutterline.proto import shutterline_pb2 as pb
+from shutterline.proto.pieces import PIECE_BYTES, Joiner, bundled, split, unbundled
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
 from tests.running import eventually
 from tests.scenes import camera, panning
@@ -150,9 +151,9 @@ def test_bundles_count_as_their_messages_and_come_back_only_to_those_who_send_th
     stub = ShutterlineStub(channel)
     requests = [pb.Request(settings=settings()), *[frame()] * 40]
     plain = list(stub.Denoise(iter(requests)))
-    bundled = list(stub.Denoise(iter([pb.Request(bundle=requests)])))
-    assert len(bundled) < len(plain) == 41
-    assert [reply for message in bundled for reply in message.bundle or [message]] == plain
+    packed = list(stub.Denoise(iter([pb.Request(bundle=requests)])))
+    assert len(packed) < len(plain) == 41
+    assert [reply for message in packed for reply in message.bundle or [message]] == plain
     for bad in (
         pb.Request(bundle=[frame()] * 257),
         pb.Request(bundle=[frame()], more=True),
@@ -161,3 +162,19 @@ def test_bundles_count_as_their_messages_and_come_back_only_to_those_who_send_th
         with pytest.raises(grpc.RpcError) as failure:
             list(stub.Denoise(iter([requests[0], bad])))
         assert failure.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+@pytest.mark.parametrize("size", [0, 1, 127, 128, 16_384, PIECE_BYTES, 2 * PIECE_BYTES + 1])
+@pytest.mark.parametrize("together", [1, 3])
+@pytest.mark.parametrize(
+    "header", [lambda: frame(b"", index=5), lambda: pb.Reply(result={"gain": 2})]
+)
+def test_protobuf_reads_what_we_encode(size, together, header):
+    data, kind = np.random.default_rng(size).bytes(size), type(header())
+    sent = bundled(itertools.chain(split(header(), data), split(header(), data)), together)
+    pieces = [piece for message in sent for piece in unbundled(kind.FromString(message))]
+    wholes = list(filter(None, map(Joiner(size).add, pieces)))
+    assert [b"".join(parts) for _, parts in wholes] == [data, data]
+    for first, _ in wholes:
+        first.data, first.more = b"", False
+        assert first == header()
