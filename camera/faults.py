@@ -5,6 +5,8 @@ Those that are too faint to tell from a spark are left to the network.
 Needs OpenCV, which comes with the server.
 """
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -16,31 +18,36 @@ STANDS_OUT = 10
 GLOW = 0.04
 """The least share of a point's peak that falls on the pixels that touch it."""
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], bool)
-ROWS = 128
-"""At a time: they stay in the cache."""
+CACHED_PIXELS = 100_000
+"""At a time."""
 
 
-def suspects(signal: Floats, read_dn: Floats, period: int) -> Array:
-    """(N, H, W): whether each pixel is well above all its neighbours of one colour."""
+@cache
+def ring_of(period: int) -> Array:
     ring = np.zeros((2 * period + 1,) * 2, np.uint8)
     ring[::period, ::period] = RING
-    found = np.empty(signal.shape, bool)
-    for start in range(0, signal.shape[1], ROWS):
+    return ring
+
+
+def suspects(signal: Floats, read_dn: float, period: int) -> Array:
+    """The flat positions in (H, W) `signal` that are well above all neighbours of their colour."""
+    height, width = signal.shape
+    rows, found = max(CACHED_PIXELS // width, 16), []
+    for start in range(0, height, rows):
         first = max(start - period, 0)
-        bands = signal[:, first : start + ROWS + period]
-        limit = np.empty(bands.shape, np.float32)
-        for band, out in zip(bands, limit, strict=True):
-            cv2.dilate(band, ring, out)
-        np.maximum(limit, 0, out=limit)
-        limit *= 1.3
-        limit += STANDS_OUT * read_dn[:, None, None]
-        found[:, start : start + ROWS] = (bands > limit)[:, start - first :][:, :ROWS]
-    return found
+        band = signal[first : start + rows + period]
+        excess = cv2.dilate(band, ring_of(period))
+        cv2.threshold(excess, 0, 0, cv2.THRESH_TOZERO, excess)
+        own = cv2.scaleAdd(excess, -1.3, band, excess)[start - first :][:rows]
+        found.append(start * width + np.flatnonzero(own > STANDS_OUT * read_dn))
+    return np.concatenate(found)
 
 
-def mend_hot_pixels(signal: Floats, suspect: Array, noise: Floats, period: int) -> None:
+def mend_hot_pixels(signal: Floats, noise: Floats, period: int) -> None:
     """Replace them in (H, W) `signal` by their neighbours' mean, in place."""
-    rows, columns = np.divmod(np.flatnonzero(suspect), signal.shape[1])
+    if not len(places := suspects(signal, noise[0], period)):
+        return
+    rows, columns = np.divmod(places, signal.shape[1])
     read_dn, shot_dn = noise[:2]
     same = around(signal, rows, columns, period)[RING]
     background, brightest = same.mean(0), same.max(0)
@@ -54,7 +61,6 @@ def mend_hot_pixels(signal: Floats, suspect: Array, noise: Floats, period: int) 
 
 def remove_faults(signal: Floats, noise: Floats, ceiling_dn: Array | float, period: int) -> Floats:
     """As `remove_streaks`, with (N, 4) `noise`, after mending hot pixels."""
-    suspect = suspects(signal, noise[:, 0], period)
-    for at in np.flatnonzero(suspect.any((1, 2))):
-        mend_hot_pixels(signal[at], suspect[at], noise[at], period)
+    for frame, own in zip(signal, noise, strict=True):
+        mend_hot_pixels(frame, own, period)
     return remove_streaks(signal, noise, ceiling_dn, period)

@@ -70,7 +70,7 @@ def row_offsets(
         share = 0.375 if scale == 0 else 0.22 / 2**scale  # of white noise that is in this band
         floor, prior = share * white, share * streak_dn**2 + 1e-12
         estimate = np.zeros_like(offsets)
-        for _ in range(3):
+        for _ in range(2):
             # The noise's own variance, plus whatever the scene adds to it, distrusted.
             doubt = local_energy(band - estimate, distance)
             doubt *= distrust / NEARBY

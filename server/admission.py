@@ -11,6 +11,7 @@ from shutterline.camera.settings import Settings
 from shutterline.server.batch import batch_limit
 from shutterline.server.metrics import BUDGET_BYTES, MEMORY_BYTES, STREAMS, STREAMS_LIMIT
 from shutterline.server.pipeline.cores import CORES
+from shutterline.server.pipeline.steps import STACK_PIXELS
 
 BATCHES_IN_FLIGHT = 2
 """One is computed while the one before it is sent."""
@@ -32,7 +33,8 @@ class Need(NamedTuple):
         blocks = BATCHES_IN_FLIGHT * batch * window.block
         frames = blocks + 2 * window.span + 3  # and the pieces of one that is arriving
         held = frames * layout.frame_bytes + blocks * result_bytes + 4 * pixels
-        working = 20 * batch * pixels + 200 * min(batch * pixels, CORES * 3_000_000)
+        running = min(batch * pixels, CORES * min(max(pixels, STACK_PIXELS), 3_000_000))
+        working = 20 * batch * pixels + 200 * running
         if settings.temporal:
             held += 7 * (window.span + batch) * pixels
             working += 24 * batch * pixels

@@ -9,9 +9,10 @@ from shutterline.camera.settings import Settings
 from shutterline.server.pipeline.buffer import Job
 from shutterline.server.pipeline.cores import CORES
 from shutterline.server.pipeline.processor import Processor
-from shutterline.server.pipeline.steps import STACK_PIXELS
 
-MAX_WINDOWS = 64
+MAX_WINDOWS = 128
+CORE_PIXELS = 1_000_000
+"""Each core's share of a batch: enough that little is lost waiting for the slowest."""
 
 
 def batch_limit(settings: Settings) -> int:
@@ -19,22 +20,22 @@ def batch_limit(settings: Settings) -> int:
     if settings.task == "restore":
         return 1
     layout = settings.camera.layout
-    return min(
-        max(CORES * STACK_PIXELS // (layout.width * layout.height), min(CORES, 2)), MAX_WINDOWS
-    )
+    frames = CORES * (CORE_PIXELS // (layout.width * layout.height))
+    return min(max(frames, min(CORES, 2)), MAX_WINDOWS)
 
 
 class Batch:
     def __init__(self, first: Job, limit: int, *, cut_short: bool) -> None:
         self.jobs, self.limit, self.cut_short = [first], limit, cut_short
-        self.started_s = self.done_s = 0.0
+        self.windows, self.started_s, self.done_s = 1, 0.0, 0.0
         self.lock = threading.Lock()
 
     def add(self, job: Job) -> bool:
         """Whether there was still room and time."""
         with self.lock:
-            if fits := not self.started_s and len(self.jobs) < self.limit:
+            if fits := not self.started_s and self.windows < self.limit:
                 self.jobs.append(job)
+                self.windows += 1
         return fits
 
     @property
@@ -45,8 +46,7 @@ class Batch:
         with self.lock:
             self.started_s = time.perf_counter()
         results = processor.run(self.jobs)
-        # Only their number still matters, and they hold the frames.
-        self.jobs = [Job([], range(0))] * len(self.jobs)
+        self.jobs = []  # they hold the frames
         self.done_s = time.perf_counter()
         return (
             [replace(result, cut_short=True) for result in results] if self.cut_short else results

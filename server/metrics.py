@@ -13,7 +13,7 @@ from shutterline.camera.errors import CapacityError, ServerError, UnavailableErr
 from shutterline.camera.frames import Result
 from shutterline.camera.settings import WINDOWS
 from shutterline.server.pipeline.library import Library
-from shutterline.server.pipeline.selection import GENERAL
+from shutterline.server.pipeline.selection import Selection
 
 BUCKETS_S = [
     round(step * 10**power, 5) for power in range(-3, 1) for step in (1, 1.5, 2.5, 4, 6.5)
@@ -101,8 +101,11 @@ def histograms(task: str, model: str) -> list[Histogram]:
 class Meter:
     """Counts one stream's work. A frame is labelled with its restorer, or else its denoiser."""
 
-    def __init__(self, task: str, pixels: int, main_models: set[str]) -> None:
-        self.task, self.frame_pixels, self.main_models = task, pixels, main_models
+    def __init__(self, selection: Selection) -> None:
+        settings, layout = selection.settings, selection.settings.camera.layout
+        self.task = task = settings.mode
+        self.frame_pixels, self.fallbacks = layout.width * layout.height, selection.fallbacks
+        self.main_models = {model.name for model in selection.by_task[settings.task]}
         self.ok, self.pixels, self.clipped = (
             FRAMES.labels(task, "ok"),
             PIXELS.labels(task),
@@ -118,14 +121,17 @@ class Meter:
     def dropped(self, count: int) -> None:
         DROPS.labels(self.task).inc(count)
 
+    def failed(self, error: Exception) -> None:
+        FRAMES.labels(self.task, outcome_of(error)).inc()
+
     def answered(self, result: Result, ticket: Ticket) -> None:
         if result.error:
-            FRAMES.labels(self.task, outcome_of(result.error)).inc()
+            self.failed(result.error)
             return
         self.ok.inc()
         self.pixels.inc(self.frame_pixels)
         self.clipped.inc(self.frame_pixels * result.clipped_share)
-        if any(note.endswith(GENERAL) for note in result.notes):
+        if self.fallbacks.intersection(result.models):
             FALLBACKS.labels(self.task).inc()
         times = (
             ticket.began_s,

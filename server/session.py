@@ -47,10 +47,7 @@ class Session:
         self.growing: Batch | None = None
         self.tickets: dict[int, Ticket] = {}
         """Of the frames in windows that have not been answered yet, by index."""
-        layout, main = settings.camera.layout, selection.by_task[settings.task]
-        self.meter = Meter(
-            settings.mode, layout.width * layout.height, {model.name for model in main}
-        )
+        self.meter = Meter(selection)
 
     @property
     def queued(self) -> int:
@@ -75,8 +72,8 @@ class Session:
     async def deliver(self, answer: Turn | Settings | Result, send: Send) -> None:
         if not isinstance(answer, Turn):
             await send([answer])
-            if isinstance(answer, Result):
-                self.meter.answered(answer, Ticket(0, 0))
+            if isinstance(answer, Result) and answer.error:
+                self.meter.failed(answer.error)
             self.room.release()
             return
         batch, results = answer.batch, await answer.results
@@ -86,7 +83,7 @@ class Session:
             ticket.started_s, ticket.done_s = batch.started_s, batch.done_s
             self.meter.answered(result, ticket)
         self.turns.popleft()
-        for _ in batch.jobs:
+        for _ in range(batch.windows):
             self.room.release()
 
     async def read(self, incoming: Incoming) -> None:

@@ -13,7 +13,7 @@ from shutterline.models.data.moving import random_moving_scene
 from shutterline.models.data.pairs import AnySensor, sample
 from shutterline.models.data.photos import Photos
 from shutterline.models.data.scenes import spots
-from shutterline.server.pipeline.temporal.align import Thumbnails, step_between
+from shutterline.server.pipeline.temporal.align import Thumbnails, by_colour, step_between
 from shutterline.server.pipeline.temporal.fuse import neighbours_of, stack
 
 FRAMES = WINDOWS["temporal"].span
@@ -56,7 +56,9 @@ def burst(photos: Photos, rng: Generator, count: int, height: int, width: int) -
     readings = np.stack([sensor.expose(frame, rng) for frame in light_dn])
     signals, noise = readings - np.float32(sensor.black_dn), noise.astype(np.float32)
     streaks = remove_faults(signals, np.tile(noise, (FRAMES, 1)), sensor.span_dn, period)
-    frames = list(zip(signals, streaks, strict=True))
+    frames = [
+        (by_colour(signal, period), rows) for signal, rows in zip(signals, streaks, strict=True)
+    ]
     small = list(map(Thumbnails.of, signals))
     steps = list(map(step_between, small, small[1:]))
 
@@ -65,7 +67,7 @@ def burst(photos: Photos, rng: Generator, count: int, height: int, width: int) -
         neighbours = neighbours_of(at - near.start, frames[near], steps[near.start : near.stop - 1])
         return (
             signals[at, None],
-            *stack(neighbours, slice(0, height), (height, width), period),
+            *stack(neighbours, slice(0, height), (height, width)),
             noise,
             clipping(readings[at, None], sensor.white_dn),
             np.minimum(light_dn[at, None], sensor.span_dn),

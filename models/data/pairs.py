@@ -18,7 +18,7 @@ from shutterline.models.data.darks import Darks
 from shutterline.models.data.photos import Photos, unbalance
 from shutterline.models.data.scenes import random_scene
 from shutterline.models.data.sensor import Sensor, random_sensor
-from shutterline.server.pipeline.temporal.align import CELL, warp
+from shutterline.server.pipeline.temporal.align import CELL, by_colour, warp
 from shutterline.server.pipeline.temporal.fuse import staying
 
 MAX_RATIO = 200
@@ -49,7 +49,7 @@ def averaged(
     moves = turns * pace_px + rng.normal(0, log_uniform(rng, 0.03, 0.4), (count - 1, 2))
     for frame, move in zip(frames[1:], moves, strict=True):
         offsets = np.full((*(side // CELL for side in clean.shape), 2), move / CELL, np.float32)
-        warp(frame - clean, offsets, slice(0, len(clean)), period, moved)
+        warp(by_colour(frame - clean, period), offsets, slice(0, len(clean)), moved)
         total += moved
     return clean + total / count, (1 + (count - 1) * fixed * staying(moves)) / count
 

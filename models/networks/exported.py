@@ -30,11 +30,17 @@ def blocked(x: Tensor) -> Tensor:
     return functional.conv2d(x, x.new_ones(x.shape[1], 1, 1, 1), groups=x.shape[1])
 
 
-def cell_means(x: Tensor, cell: int) -> Tensor:
-    """Of (N, 1, H, W)."""
+def box_means(x: Tensor, side: int, stride: int) -> Tensor:
+    """Of (N, C, H, W) with a few channels. Beyond the edges are zeros."""
+    margin, channels = (side - stride) // 2, x.shape[1]
     if not torch.compiler.is_exporting():
-        return functional.avg_pool2d(x, cell)
-    return functional.conv2d(x, x.new_ones(1, 1, cell, cell) / cell**2, stride=cell)
+        return functional.avg_pool2d(x, side, stride, margin)
+    kernel = torch.eye(channels)[..., None, None].expand(-1, -1, side, side) / side**2
+    return functional.conv2d(x, kernel, stride=stride, padding=margin)
+
+
+def cell_means(x: Tensor, cell: int) -> Tensor:
+    return box_means(x, cell, cell)
 
 
 def pointwise(layer: nn.Conv2d, parts: list[Tensor]) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shutterline.models.networks.exported import cell_means
+from shutterline.models.networks.exported import box_means, cell_means
 from shutterline.server.pipeline.temporal.align import CELL
 
 BANDS = 8
@@ -30,7 +30,7 @@ def added(frames: Tensor) -> Tensor:
 
 def glow_doubt(means: Tensor, side_px: int, variance: Tensor, streaks: Tensor) -> Tensor:
     """For (N, K, h, w) mean differences: 0, unless 3×3 of them together differ beyond chance."""
-    box = functional.avg_pool2d(means, 3, 1, 1)
+    box = box_means(means, 3, 1)
     chance = 2 * (variance / side_px**2 + STREAKS_LEFT * streaks / side_px)
     return (box * box / chance - GLOW**2).relu()
 
@@ -56,9 +56,7 @@ class Fuser(nn.Module):
         energy, means = (
             x.reshape(-1, count, *x.shape[2:]) for x in (energy, cell_means(apart, CELL))
         )
-        wide = glow_doubt(
-            functional.avg_pool2d(means, 4), 12 * CELL, functional.avg_pool2d(variance, 4), streaks
-        )
+        wide = glow_doubt(cell_means(means, 4), 12 * CELL, cell_means(variance, 4), streaks)
         doubt = energy / variance + glow_doubt(means, 3 * CELL, variance, streaks)
         return (self.trust - doubt - functional.interpolate(wide, scale_factor=4)).sigmoid()
 

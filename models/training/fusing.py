@@ -37,7 +37,7 @@ class FuserRecipe(Recipe, frozen=True):
         return Role(task=self.task, sensor="any")
 
     def size_rules(self) -> SizeRules:
-        return SizeRules(alignment=16, halo=48, strip_pixels=1_000_000)
+        return SizeRules(alignment=16, halo=48, strip_pixels=1_300_000)
 
     def examples(self, count: int, height: int, width: int) -> dict[str, Tensor]:
         scene = 30 * torch.rand(count, 1, height, 1)

@@ -74,14 +74,13 @@ class WindowBuffer:
 class Shared(dict[int, T]):
     """Work on single frames, by index, which the next windows will need again."""
 
-    def renew(self, frames: list[Frame], work: Callable[[Frame], T], keep: int = 0) -> list[T]:
-        """The work on these frames. The rest is forgotten, as is all but any last `keep`."""
-        wanted = {frame.stamp.index: frame for frame in frames}
-        for index in self.keys() - wanted.keys():
+    def renew(self, frames: list[Frame], work: Callable[[Frame], T]) -> list[T]:
+        """The work on these frames. The rest is forgotten."""
+        self.keep(frames)
+        missing = {frame.stamp.index: frame for frame in frames if frame.stamp.index not in self}
+        self.update(zip(missing, each(work, missing.values()), strict=True))
+        return [self[frame.stamp.index] for frame in frames]
+
+    def keep(self, frames: list[Frame]) -> None:
+        for index in self.keys() - {frame.stamp.index for frame in frames}:
             del self[index]
-        missing = [index for index in wanted if index not in self]
-        self.update(zip(missing, each(lambda index: work(wanted[index]), missing), strict=True))
-        done = [self[index] for index in wanted]
-        for index in list(wanted)[:-keep]:
-            del self[index]
-        return done

@@ -53,10 +53,9 @@ def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
 def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
     """(N, H, W) DN above black."""
     count, _, height, _ = noisy.signal.shape
-    clean = np.empty((count, *settings.camera.layout.shape), np.float32)
     cell, noise = height // noisy.share.shape[2], noise_of(settings, count)
 
-    def run(strip: Strip) -> None:
+    def run(strip: Strip) -> Floats:
         rows = strip.source
         output = model.run(
             signal=noisy.signal[:, :, rows],
@@ -64,7 +63,7 @@ def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
             noise=noise,
             share=noisy.share[:, :, rows.start // cell : -(-rows.stop // cell)],
         )
-        clean[:, strip.target] = output[:, 0, *strip.keep]
+        return output[:, 0, *strip.keep]
 
-    each(run, tiling_for(settings, model))
-    return clean
+    parts = each(run, tiling_for(settings, model))
+    return np.concatenate(parts, 1) if len(parts) > 1 else parts[0]

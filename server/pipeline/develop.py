@@ -33,14 +33,18 @@ def colour_inputs(settings: Settings, scales: Array) -> dict[str, Floats]:
     return {name: np.array(value, np.float32) for name, value in inputs.items()}
 
 
+def finite(light: Floats) -> Floats:
+    if not np.isfinite(light).all():
+        raise ServerError("The model's output is not finite, so there is no picture.")
+    return light
+
+
 def store(linear: Floats, out: Array, settings: Settings) -> None:
     """(N, rows, W[, 3]) light into the results. A picture's is in 0..1. Overwrites `linear`."""
-    if not np.isfinite(linear).all():
-        raise ServerError("The model's output is not finite, so there is no picture.")
     if settings.output != "rgb":
-        out[...] = linear
+        out[...] = finite(linear)
         return
-    rows = linear.reshape(len(linear) * linear.shape[1], -1)
+    rows = finite(linear).reshape(len(linear) * linear.shape[1], -1)
     cv2.threshold(rows, 0, 0, cv2.THRESH_TOZERO, rows)
     cv2.threshold(cv2.sqrt(rows, rows), 1, 1, cv2.THRESH_TRUNC, rows)
     steps = cv2.addWeighted(rows, STEPS, rows, 0, 0, dtype=cv2.CV_16U)
@@ -52,10 +56,12 @@ def store(linear: Floats, out: Array, settings: Settings) -> None:
 def develop(clean: Floats, gains: list[float], settings: Settings, isp: Model | None) -> Array:
     """(N, H, W[, 3]) DN above black to the results' pixels. A mosaic needs an `isp` for colour."""
     scales = np.array(gains) / (settings.camera.span_dn if settings.output == "rgb" else 1)
+    factors = scales.astype(np.float32).reshape(-1, *[1] * (clean.ndim - 1))
+    if not isp and settings.output != "rgb":
+        return finite(np.multiply(clean, factors, order="C"))
     results = np.empty((len(clean), *settings.result_shape), settings.result_type)
     if not isp:
         step = max(CACHED_VALUES // clean[:, 0].size, 1)
-        factors = scales.astype(np.float32).reshape(-1, *[1] * (clean.ndim - 1))
         for rows in (np.s_[:, start : start + step] for start in range(0, clean.shape[1], step)):
             store(clean[rows] * factors, results[rows], settings)
         return results

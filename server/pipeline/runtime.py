@@ -67,12 +67,12 @@ class Model:
         """Run once, so that a broken graph shows now and the first frame does not wait."""
 
         def example(port: ort.NodeArg) -> Array:
-            side = 16 if port.name == "seen" else 64  # that one is a map of cells
+            # A frame's sides are named at export. Other free axes count cells.
             shape = [
-                size if isinstance(size, int) else side if axis > 1 else 1
-                for axis, size in enumerate(port.shape)
+                size if isinstance(size, int) else 64 if size.endswith(("rows", "columns")) else 16
+                for size in port.shape[1:]
             ]
-            return np.ones(shape, INPUT_TYPES[port.type])
+            return np.ones([1, *shape], INPUT_TYPES[port.type])
 
         try:
             for session in map(self.session, range(self.device.count)):

@@ -9,8 +9,6 @@ from shutterline.camera.settings import Settings
 from shutterline.camera.units import format_seconds
 from shutterline.server.pipeline.runtime import Model
 
-GENERAL = "so the general one served."
-
 
 def tasks_of(settings: Settings) -> list[str]:
     """The kinds of model that a stream runs, in order."""
@@ -31,8 +29,8 @@ class Selection:
         self, models: list[Model], settings: Settings, tasks: list[str] | None = None
     ) -> None:
         self.settings = settings
-        self.with_own: set[str] = set()
-        """The tasks that the camera has models of its own for."""
+        self.fallbacks: set[str] = set()
+        """The general models for tasks that the camera has models of its own for."""
         self.for_shutter = lru_cache(maxsize=64)(self.best_for_shutter)
         if wanted := set(settings.model_checksums):
             models = [model for model in models if model.manifest.checksum in wanted]
@@ -65,8 +63,8 @@ class Selection:
             for model in models
             if (model.manifest.camera or "").casefold() in ("", (own or "").casefold())
         ]
-        if any(model.manifest.camera for model in models):
-            self.with_own.add(task)
+        if task != "restore" and any(model.manifest.camera for model in models):
+            self.fallbacks |= {model.name for model in models if not model.manifest.camera}
         # Restorers, the fuser and a look serve both tiers.
         models = [
             model
@@ -111,9 +109,10 @@ class Selection:
         shutter = format_seconds(shutter_s) if shutter_s else "an unknown shutter"
         if not (model := min(filter(covers, self.by_task[task]), key=rank, default=None)):
             raise ModelError(f"The server has no {task} model for {shutter}.")
-        if not model.manifest.camera and task in self.with_own:
+        if model.name in self.fallbacks:
             return model, [
-                f"None of this camera's own {self.settings.tier} models covers {shutter}, {GENERAL}"
+                f"None of this camera's own {self.settings.tier} models covers {shutter}, so the "
+                "general one served."
             ]
         return model, []
 

@@ -22,6 +22,8 @@ FAINT_DETAIL = 0.01
 """The noise, relative to the brightness, at which half of the finest detail is kept."""
 DEEPEST = 0.3
 """The least share of the light around it that sharpening leaves a pixel of a finished picture."""
+CRISPER = np.array([-0.15, 1.3, -0.15], np.float32)
+"""Makes up for the blur of reducing and enlarging."""
 UNLINKED = 1e4
 """An offset that leads out of any frame."""
 
@@ -36,17 +38,15 @@ class Detail:
     keep: Floats | None
     """Coarse map of how much of it is the scene's and not noise; None if it all is."""
 
-    def added_to(self, blend: Floats, base: Floats) -> Floats:
+    def under(self, blend: Floats) -> Floats:
+        """The planes moved into place, with the reduced `blend` for all but the finest detail."""
         size = self.planes.shape[1:]
         here, result = grid(*size) + resized(self.shift, *size), np.empty_like(self.planes)
-        fine_keep, keep = (
-            (1, 1)
-            if self.keep is None
-            else (resized(self.keep, *x.shape[1:]) for x in (result, base))
-        )
-        for plane, coarse, out in zip(self.planes, blend - keep * base, result, strict=True):
-            np.multiply(sample(plane, here), fine_keep, out=out)
-            out += resized(coarse, *size)
+        keep = 1 if self.keep is None else resized(self.keep, *size)
+        for plane, coarse, out in zip(self.planes, blend, result, strict=True):
+            np.multiply(sample(plane, here), keep, out=out)
+            change = cv2.sepFilter2D(coarse - resized(out, *coarse.shape), -1, CRISPER, CRISPER)
+            out += resized(change, *size)
         return result
 
 
@@ -84,7 +84,7 @@ class Candidates:
         blend = self.blend(choice)
         if len(blend) == 3:
             blend = without_speckle(blend, self.base)
-        return self.detail.added_to(blend, self.base) if self.detail else blend
+        return self.detail.under(blend) if self.detail else blend
 
 
 def without_speckle(blend: Floats, base: Floats) -> Floats:

@@ -29,7 +29,8 @@ class Restoring(Denoising):
     def physics(self, job: Job) -> tuple[list[Candidates], list[Result], list[str]]:
         """The candidates and unfinished result of each frame in the block, and notes on all."""
         stamps = [frame.stamp for frame in job.frames]
-        shots = self.shots.renew(job.frames, self.shot, keep=2)
+        shots = self.shots.renew(job.frames, self.shot)
+        self.shots.keep(job.frames[-2:])  # the next window starts with these
         with self.timer("physics"):
             window, notes = physics(
                 [shot for shot, _ in shots], start_times(self.settings, stamps), job.block

@@ -64,11 +64,27 @@ def seen_by(offsets: Floats, rows: slice) -> Array:
     )
 
 
-def warp(signal: Floats, offsets: Floats, rows: slice, period: int, out: Floats) -> None:
-    """Those `rows` of an (H, W) neighbour, aligned, into `out`. Colours are sampled apart."""
-    height, width = (side // period for side in signal.shape)
+def by_colour(signal: Floats, period: int) -> Floats:
+    """(H, W) as (h, w, C), a channel for each colour: OpenCV samples four as quickly as one."""
+    runs = signal.view(f"f{4 * period}")  # the pixels of one period along a row, as one value
+    merged: Array = cv2.merge([runs[row::period] for row in range(period)])
+    return merged.view(np.float32).reshape(*merged.shape[:2], -1)
+
+
+def interleave(colours: Floats, out: Floats) -> Floats:
+    """The inverse of `by_colour`, into (H, W) `out`."""
+    height, width = colours.shape[:2]
+    run = f"f{4 * len(out) // height}"
+    runs = colours.view(run).reshape(height, width, -1)
+    out.view(run).reshape(height, -1, width)[...] = runs.swapaxes(1, 2)
+    return out
+
+
+def warp(colours: Floats, offsets: Floats, rows: slice, out: Floats) -> None:
+    """Those `rows` of a neighbour that is held `by_colour`, aligned, into `out`."""
+    height, width = colours.shape[:2]
+    period = out.shape[1] // width
     positions = resized(offsets[cells(rows)] * (CELL / period), len(out) // period, width)
     positions += grid(height, width)[rows.start // period : rows.stop // period]
-    for row in range(period):
-        source, target = (x[row::period].reshape(-1, width, period) for x in (signal, out))
-        cv2.remap(source, positions, None, cv2.INTER_LINEAR, target, cv2.BORDER_REFLECT)
+    moved = cv2.remap(colours, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    interleave(moved, out)

@@ -22,7 +22,8 @@ STAYING_PX = 6
 
 
 class Neighbour(NamedTuple):
-    signal: Floats
+    colours: Floats
+    """Its signal, `by_colour`."""
     streaks: Floats
     offsets: Floats
 
@@ -30,7 +31,7 @@ class Neighbour(NamedTuple):
 def neighbours_of(
     at: int, frames: list[tuple[Floats, Floats]], steps: list[tuple[Floats, Floats]]
 ) -> list[Neighbour]:
-    """Of one of a window's (H, W) signals and (H,) streaks. `steps` lead to each next one."""
+    """Of one of a window's colours and (H,) streaks. `steps` lead to each next one."""
     offsets = chained([back for _, back in steps[:at][::-1]]) + chained(
         [on for on, _ in steps[at:]]
     )
@@ -39,14 +40,14 @@ def neighbours_of(
 
 
 def stack(
-    neighbours: list[Neighbour], rows: slice, shape: tuple[int, ...], period: int
+    neighbours: list[Neighbour], rows: slice, shape: tuple[int, ...]
 ) -> tuple[Floats, Floats]:
     """The fuser's aligned `rows`, which have this shape, and what each neighbour has seen."""
     aligned = np.empty((NEIGHBOURS, *shape), np.float32)
     seen = np.zeros((NEIGHBOURS, *(side // CELL for side in shape)), np.float32)
     aligned[len(neighbours) :] = 0
-    for (signal, _, offsets), out, view in zip(neighbours, aligned, seen, strict=False):
-        warp(signal, offsets, rows, period, out)
+    for (colours, _, offsets), out, view in zip(neighbours, aligned, seen, strict=False):
+        warp(colours, offsets, rows, out)
         view[...] = seen_by(offsets, cells(rows))
     return aligned, seen
 
@@ -61,7 +62,9 @@ def fixed_share(own: Floats, neighbours: list[Neighbour], noise: Floats, period:
 
     That is what two frames share where they show no texture, for as long as the scene stays put.
     """
-    first, second = (tiles_of(x[::period, ::period], BLOCKS) for x in (own, neighbours[0].signal))
+    first, second = (
+        tiles_of(x, BLOCKS) for x in (own[::period, ::period], neighbours[0].colours[..., 0])
+    )
     (level, texture, together), (_, _, apart) = (
         measure_bands(x).T for x in (first + second, first - second)
     )
@@ -105,7 +108,7 @@ def fuse(own: Noisy, neighbours: list[Neighbour], settings: Settings, model: Mod
 
     def run(strip: Strip) -> None:
         part, keep = signal[strip.source], strip.keep[0]
-        aligned, seen = stack(neighbours, strip.source, part.shape, step)
+        aligned, seen = stack(neighbours, strip.source, part.shape)
         mean, left, weights = model.outputs(
             signal=part[None, None], neighbours=aligned[None], seen=seen[None], noise=noise
         )

@@ -3,20 +3,37 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from shutterline.camera.arrays import Floats
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.frames import Frame, Result
+from shutterline.camera.mosaic import period
 from shutterline.server.pipeline.buffer import Job, Shared
 from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.denoise import Noisy
 from shutterline.server.pipeline.steps import Denoising, served
-from shutterline.server.pipeline.temporal.align import Thumbnails, step_between
+from shutterline.server.pipeline.temporal.align import (
+    Thumbnails,
+    by_colour,
+    interleave,
+    step_between,
+)
 from shutterline.server.pipeline.temporal.fuse import fuse, neighbours_of
 
 
 class Ready(NamedTuple):
-    noisy: Noisy
+    colours: Floats
+    streaks: Floats
+    clipped: Array
     thumbnails: Thumbnails
     result: Result
+
+    def noisy(self) -> Noisy:
+        """As it was prepared. A window keeps each signal in one form only, to save memory."""
+        signal = interleave(self.colours, np.empty(self.clipped.shape[2:], np.float32))
+        return Noisy(
+            signal[None, None], self.clipped, np.ones((1, 1, 1, 1), np.float32), self.streaks[None]
+        )
 
 
 class Fusing(Denoising):
@@ -32,7 +49,10 @@ class Fusing(Denoising):
     def ready(self, frame: Frame) -> Ready:
         readings, (result,) = self.read([frame])
         noisy = self.prepare(readings, frame.stamp)
-        return Ready(noisy, Thumbnails.of(noisy.signal[0, 0]), result)
+        signal, step = noisy.signal[0, 0], period(self.settings.camera.pattern or "")
+        return Ready(
+            by_colour(signal, step), noisy.streaks[0], noisy.clipped, Thumbnails.of(signal), result
+        )
 
     def motion(self, frame: Frame) -> tuple[Floats, Floats]:
         index = frame.stamp.index
@@ -41,14 +61,13 @@ class Fusing(Denoising):
 
     def complete(self, job: Job) -> Result:
         indices, at = [frame.stamp.index for frame in job.frames], job.block.start
-        noisy, _, result = self.frames[indices[at]]
-        model, _ = self.model("fuse", result.stamp)
+        own = self.frames[indices[at]]
+        model, _ = self.model("fuse", own.result.stamp)
         with self.timer("fuse"):
-            window = [self.frames[index].noisy for index in indices]
-            frames = [(frame.signal[0, 0], frame.streaks[0]) for frame in window]
+            frames = [self.frames[index][:2] for index in indices]
             neighbours = neighbours_of(at, frames, [self.motions[index] for index in indices[:-1]])
-            noisy = fuse(noisy, neighbours, self.settings, model)
-        return self.finish(*self.denoise(noisy, [served(result, model, [])]))[0]
+            noisy = fuse(own.noisy(), neighbours, self.settings, model)
+        return self.finish(*self.denoise(noisy, [served(own.result, model, [])]))[0]
 
     def run(self, jobs: list[Job]) -> list[Result]:
         self.frames.renew([frame for job in jobs for frame in job.frames], self.ready)
