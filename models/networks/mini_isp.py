@@ -1,14 +1,17 @@
-"""The Mini-ISP: a few 3×3 convolutions from a mosaic to colour."""
+"""The Mini-ISP: a few small convolutions from a mosaic to colour."""
+
+from functools import partial
+from itertools import product
 
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shutterline.models.networks.shuffle import to_planes
-
-COLOURS = [0, 1, 1, 2]
-"""Of the four planes of an RGGB mosaic."""
+COLOURS = torch.tensor([[0, 1], [1, 2]])
+"""Of an RGGB cell."""
+WINDOW = COLOURS.tile(3, 3)[1:5, 1:5]
+"""The colours of a cell and of the pixels around it, which is what the first layer sees."""
 
 
 class MiniIspSize(BaseModel, frozen=True):
@@ -19,20 +22,17 @@ class MiniIspSize(BaseModel, frozen=True):
 
     @property
     def reach(self) -> int:
-        """How many plane rows above or below can change an output."""
+        """How many rows of cells above or below can change an output."""
         return self.layers
 
 
 def bilinear_kernel() -> Tensor:
-    """(12, 4, 3, 3): bilinear demosaicing, from planes to the RGB of each cell's four pixels."""
-    kernel = torch.zeros(2, 2, 3, 4, 3, 3)
-    for y, x in torch.cartesian_prod(torch.arange(2), torch.arange(2)).tolist():
-        for dy, dx in torch.cartesian_prod(torch.arange(-1, 2), torch.arange(-1, 2)).tolist():
-            plane = (y + dy) % 2 * 2 + (x + dx) % 2
-            if (dy, dx) == (0, 0) or COLOURS[plane] != COLOURS[2 * y + x]:
-                kernel[y, x, COLOURS[plane], plane, 1 + (y + dy) // 2, 1 + (x + dx) // 2] = 1
-    kernel = kernel.flatten(0, 2)
-    return kernel / kernel.sum((1, 2, 3), keepdim=True)
+    """(12, 1, 4, 4): bilinear demosaicing, from a window to the RGB of its cell's four pixels."""
+    kernel = torch.zeros(2, 2, 3, 4, 4)
+    for y, x, dy, dx in product(range(2), range(2), range(3), range(3)):
+        colour = WINDOW[y + dy, x + dx]
+        kernel[y, x, colour, y + dy, x + dx] = float(dy == dx == 1 or colour != COLOURS[y, x])
+    return (kernel / kernel.sum((3, 4), keepdim=True)).reshape(12, 1, 4, 4)
 
 
 class MiniIsp(nn.Module):
@@ -47,8 +47,8 @@ class MiniIsp(nn.Module):
 
     def __init__(self, size: MiniIspSize) -> None:
         super().__init__()
-        self.first = nn.Parameter(torch.randn(size.width, 4, 3, 3) / 6)
-        self.linear = nn.Parameter(torch.zeros(12, 4, 3, 3))
+        self.first = nn.Parameter(torch.randn(size.width, 16) / 4)
+        self.linear = nn.Parameter(torch.zeros(12, 16))
         self.rest = nn.Sequential()
         for width in [size.width] * (size.layers - 2) + [12]:
             self.rest.append(nn.ReLU())
@@ -62,12 +62,12 @@ class MiniIsp(nn.Module):
             nn.init.kaiming_normal_(layer.weight)
             self.rest.append(layer)
         nn.init.zeros_(layer.weight)
-        same = (torch.tensor(COLOURS)[:, None] == torch.tensor(COLOURS)).float()
+        same = (WINDOW.reshape(16, 1) == WINDOW.flatten()).float()
         self.register_buffer("bilinear", bilinear_kernel(), persistent=False)
         self.register_buffer("colour_means", same / same.sum(0), persistent=False)
 
     def blind_to_even_colour(self, kernel: Tensor) -> Tensor:
-        return kernel - (kernel.mean((2, 3)) @ self.colour_means)[..., None, None]
+        return (kernel - kernel @ self.colour_means).reshape(-1, 1, 4, 4)
 
     def forward(self, mosaic: Tensor, balance: Tensor, ceiling: Tensor, matrix: Tensor) -> Tensor:
         """(N, 1, H, W) linear RGGB to (N, H, W, 3) linear RGB.
@@ -75,12 +75,13 @@ class MiniIsp(nn.Module):
         Samples are scaled by the (N, 3) `balance`, then held under the (N,) `ceiling`, so that
         saturated areas stay white. The (N, 3, 3) `matrix` is applied last.
         """
-        planes = to_planes(mosaic) * balance[:, COLOURS, None, None]
-        planes = torch.minimum(planes, ceiling[:, None, None, None])
-        planes = functional.pad(planes, (1, 1, 1, 1), mode="replicate")
-        cells = functional.conv2d(planes, self.bilinear + self.blind_to_even_colour(self.linear))
-        cells = cells + self.rest(functional.conv2d(planes, self.blind_to_even_colour(self.first)))
-        count, _, height, width = cells.shape
+        count, height, width = mosaic.shape[0], mosaic.shape[2] // 2, mosaic.shape[3] // 2
+        gains = balance[:, COLOURS].tile(width)[:, None]
+        balanced = (mosaic.reshape(count, height, 2, 2 * width) * gains).reshape(mosaic.shape)
+        held = torch.minimum(balanced, ceiling[:, None, None, None])
+        windows = partial(functional.conv2d, functional.pad(held, [1] * 4, "reflect"), stride=2)
+        cells = windows(self.bilinear + self.blind_to_even_colour(self.linear))
+        cells = cells + self.rest(windows(self.blind_to_even_colour(self.first)))
         # A 12×6 product gives each row of a cell, so the pixels come out in order.
         by_cell = torch.eye(4, device=cells.device)[:, None, :, None] * matrix.mT[:, None, :, None]
         by_row = by_cell.reshape(count, 1, 12, 2, 6).transpose(2, 3)

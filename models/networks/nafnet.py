@@ -1,6 +1,6 @@
 """NAFNet (Chen et al., "Simple Baselines for Image Restoration", 2022), laid out for CPUs."""
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from pydantic import BaseModel
 from torch import Tensor, nn
@@ -17,8 +17,8 @@ class NafNetSize(BaseModel, frozen=True):
     encoder: tuple[int, ...]
     middle: int
     decoder: tuple[int, ...]
-    lean: bool = False
-    """Gated blocks in place of NAFNet's, and no pixel shuffles: a third of the cost."""
+    lean_levels: int = 0
+    """The finest levels, which have gated blocks and no pixel shuffle, at a third of the cost."""
 
     @property
     def alignment(self) -> int:
@@ -94,23 +94,25 @@ class NafNet(nn.Module):
     def __init__(self, size: NafNetSize) -> None:
         super().__init__()
 
-        def blocks(width: int, count: int) -> nn.Sequential:
-            return nn.Sequential(
-                *((GatedBlock if size.lean else NafBlock)(width) for _ in range(count))
-            )
+        widths, self.lean_levels = size.widths, size.lean_levels
 
-        widths, self.lean = size.widths, size.lean
-        self.encoders = nn.ModuleList(map(blocks, widths, size.encoder))
+        def blocks(level: int, count: int) -> nn.Sequential:
+            block = GatedBlock if level < size.lean_levels else NafBlock
+            return nn.Sequential(*(block(widths[level]) for _ in range(count)))
+
+        self.encoders = nn.ModuleList(starmap(blocks, enumerate(size.encoder)))
         self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))
-        self.middle = blocks(widths[-1], size.middle)
+        self.middle = blocks(len(size.encoder), size.middle)
         self.ups = nn.ModuleList(
-            nn.Conv2d(b, a if size.lean else 4 * a, 1) for a, b in pairwise(widths)
+            nn.Conv2d(b, a if level < size.lean_levels else 4 * a, 1)
+            for level, (a, b) in enumerate(pairwise(widths))
         )
-        self.decoders = nn.ModuleList(map(blocks, widths, size.decoder))
+        self.decoders = nn.ModuleList(starmap(blocks, enumerate(size.decoder)))
 
-    def enlarged(self, x: Tensor) -> Tensor:
+    def enlarged(self, x: Tensor, level: int) -> Tensor:
+        x, lean = self.ups[level](x), level < self.lean_levels
         larger: Tensor = (
-            functional.interpolate(x, scale_factor=2) if self.lean else blocked(to_pixels(x))
+            functional.interpolate(x, scale_factor=2) if lean else blocked(to_pixels(x))
         )
         return larger
 
@@ -120,7 +122,7 @@ class NafNet(nn.Module):
             skips.append(encoder(x))
             x = down(skips[-1])
         x = self.middle(x)
-        for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
-            x = decoder(self.enlarged(up(x)) + skips.pop())
+        for level in reversed(range(len(skips))):
+            x = self.decoders[level](self.enlarged(x, level) + skips[level])
         result: Tensor = x
         return result

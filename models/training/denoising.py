@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from shutterline.camera.files.opening import open_clip
+from shutterline.camera.settings import Tier
 from shutterline.models.data.darks import Darks
 from shutterline.models.data.pairs import AnySensor, Pairs
 from shutterline.models.data.photos import Photos
@@ -29,6 +30,7 @@ class DenoiserRecipe(Recipe, frozen=True):
     task: Literal["denoise"] = "denoise"
     size: DenoiserSize
     mono: bool
+    tier: Tier = "quality"
 
     def build(self) -> nn.Module:
         return Denoiser(self.size, period=1 if self.mono else 2)
@@ -42,7 +44,7 @@ class DenoiserRecipe(Recipe, frozen=True):
         return Role(
             task="denoise",
             sensor="mono" if self.mono else "bayer",
-            tier="fast" if self.size.lean else "quality",
+            tier=self.tier,
         )
 
     def size_rules(self) -> SizeRules:
@@ -50,7 +52,7 @@ class DenoiserRecipe(Recipe, frozen=True):
         return SizeRules(
             alignment=size.cell * size.alignment,
             halo=size.cell * size.reach(margin=1),
-            strip_pixels=1_800_000,
+            strip_pixels=2_500_000,
         )
 
     def examples(self, count: int, height: int, width: int) -> dict[str, Tensor]:

@@ -21,7 +21,7 @@ AnyRecipe = Annotated[
 
 QUALITY = DenoiserSize(bands=48, widths=(32, 64, 96), encoder=(1, 1), middle=3, decoder=(1, 1))
 FAST = DenoiserSize(
-    bands=32, widths=(32, 48, 64), encoder=(1, 1), middle=2, decoder=(0, 1), lean=True
+    bands=32, widths=(32, 48, 64), encoder=(1, 1), middle=2, decoder=(0, 1), lean_levels=3
 )
 # A mosaic has less fine detail than mono, and needs time for the Mini-ISP.
 FAST_BAYER = FAST.model_copy(update={"widths": (16, 48, 64)})
@@ -30,18 +30,19 @@ PAPER_NAFNET = DenoiserSize(
 )
 RESTORER = RestorerSize(fine=16, width=32)
 ISP = MiniIspSize(layers=4, width=32)
-FAST_ISP = MiniIspSize(layers=2, width=16)
+FAST_ISP = MiniIspSize(layers=3, width=16)
 PAPER_ISP = MiniIspSize(layers=5, width=128, separable=False)
 
 PRESETS: dict[str, AnyRecipe] = {
     "denoise-bayer": DenoiserRecipe(
-        size=QUALITY, mono=False, steps=28_000, batch=4, crop=(128, 128), learning_rate=5e-3
+        size=QUALITY, mono=False, steps=44_000, batch=4, crop=(128, 128), learning_rate=4e-3
     ),
     "denoise-mono": DenoiserRecipe(
-        size=QUALITY, mono=True, steps=16_000, batch=4, crop=(128, 128), learning_rate=3e-3, seed=1
+        size=QUALITY, mono=True, steps=40_000, batch=4, crop=(128, 128), learning_rate=4e-3, seed=1
     ),
     "denoise-bayer-fast": DenoiserRecipe(
         size=FAST_BAYER,
+        tier="fast",
         mono=False,
         steps=32_000,
         batch=4,
@@ -50,11 +51,18 @@ PRESETS: dict[str, AnyRecipe] = {
         seed=2,
     ),
     "denoise-mono-fast": DenoiserRecipe(
-        size=FAST, mono=True, steps=14_000, batch=4, crop=(128, 128), learning_rate=4e-3, seed=3
+        size=FAST,
+        tier="fast",
+        mono=True,
+        steps=14_000,
+        batch=4,
+        crop=(128, 128),
+        learning_rate=4e-3,
+        seed=3,
     ),
-    "isp": MiniIspRecipe(size=ISP, steps=7_000, batch=8, crop=(64, 64), learning_rate=8e-3),
+    "isp": MiniIspRecipe(size=ISP, steps=24_000, batch=8, crop=(64, 64), learning_rate=8e-3),
     "isp-fast": MiniIspRecipe(
-        size=FAST_ISP, tier="fast", steps=8_000, batch=8, crop=(64, 64), learning_rate=8e-3
+        size=FAST_ISP, tier="fast", steps=12_000, batch=8, crop=(64, 64), learning_rate=8e-3
     ),
     "restore-high": RestorerRecipe(
         size=RESTORER,
