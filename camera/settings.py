@@ -77,6 +77,10 @@ class Settings(Facts):
     def result_type(self) -> np.dtype[np.generic]:
         return np.dtype(f"<u{self.output_bits // 8}" if self.output == "rgb" else "<f4")
 
+    @property
+    def result_bytes(self) -> int:
+        return math.prod(self.result_shape) * self.result_type.itemsize
+
     def check(self) -> None:
         """Refuse settings whose parts do not fit together."""
         camera = self.camera

@@ -15,6 +15,7 @@ from shutterline.camera.sampling import samples_of
 from shutterline.camera.settings import Settings
 from shutterline.client.ledger import Entry
 from shutterline.client.stream import Stream
+from shutterline.proto.pieces import bundle_size
 
 Results = Generator[tuple[Settings, Result], None, None]
 """The resolved settings, and the result of each wanted position."""
@@ -92,6 +93,8 @@ def run_clip(
     size = max(2 * settings.window.reach, 1)
     streams = min(streams, -(-len(wanted) // size))
     size = size if streams > 1 else len(wanted)
+    # Small results are handed over in bulk, as they arrive.
+    ahead = max(size * (streams > 1), bundle_size(settings.result_bytes), 2)
     with ExitStack() as stack:
         shares = []
         for number in range(streams):
@@ -99,7 +102,7 @@ def run_clip(
                 open_stream,
                 settings,
                 [] if settings.model_checksums else samples_of(clip, wanted, settings),
-                ahead=max(size, 2) if streams > 1 else 2,
+                ahead,
             )
             stack.enter_context(share.stream)
             share.start(clip, wanted[number * size :: streams * size], size)

@@ -28,11 +28,10 @@ class Need(NamedTuple):
         """An upper estimate. The bytes a pixel are rounded up from measured peaks."""
         layout, window = settings.camera.layout, settings.window
         pixels, samples = layout.width * layout.height, math.prod(layout.shape)
-        result_bytes = math.prod(settings.result_shape) * settings.result_type.itemsize
         batch = batch_limit(settings)
         blocks = BATCHES_IN_FLIGHT * batch * window.block
         frames = blocks + 2 * window.span + 3  # and the pieces of one that is arriving
-        held = frames * layout.frame_bytes + blocks * result_bytes + 4 * pixels
+        held = frames * layout.frame_bytes + blocks * settings.result_bytes + 4 * pixels
         running = min(batch * pixels, CORES * min(max(pixels, STACK_PIXELS), 3_000_000))
         working = 20 * batch * pixels + 200 * running
         if settings.temporal:

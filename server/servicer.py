@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import secrets
 import time
 from collections.abc import Awaitable, Iterator, Sequence
@@ -151,8 +150,7 @@ class Servicer:
                 reply.data = bytes(pixel_bytes(item))
 
         with self.admit(settings):
-            result_bytes = math.prod(settings.result_shape) * settings.result_type.itemsize
-            if max(result_bytes, len(request.data)) > UNARY_BYTES:
+            if max(settings.result_bytes, len(request.data)) > UNARY_BYTES:
                 raise CapacityError(
                     f"This call carries up to {UNARY_BYTES:,} bytes each way; use the Denoise "
                     "stream."

@@ -2,10 +2,13 @@
 
 import glob
 import json
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,7 @@ KINDS = {
 }
 ONE_FRAME = (".png", ".dng")
 DIGITS = 6
+WRITERS = min(os.cpu_count() or 1, 8)
 
 
 def check_free(paths: Iterable[Path], inputs: Iterable[Path], *, force: bool) -> None:
@@ -124,9 +128,19 @@ class Output:
             if isinstance(frames, Path):
                 frames.replace(folder / self.path.name)
             elif self.numbered:
-                for number, frame in enumerate(frames):
-                    module.write(folder / self.name_of(number), [frame], replace(product, count=1))
+                self.write_each(folder, frames, replace(product, count=1))
                 for stale in self.existing():
                     stale.unlink()
             else:
                 module.write(folder / self.path.name, frames, product)
+
+    def write_each(self, folder: Path, frames: Iterable[Array], product: Product) -> None:
+        """A file a frame, a few at a time: compressing one can take longer than denoising it."""
+        module, numbered = module_for(self.path), enumerate(frames)
+
+        def write(number: int, frame: Array) -> None:
+            module.write(folder / self.name_of(number), [frame], product)
+
+        with ThreadPoolExecutor(WRITERS) as pool:
+            while group := list(islice(numbered, WRITERS)):
+                list(pool.map(write, *zip(*group, strict=True)))

@@ -103,10 +103,7 @@ def measure(
         "frames_per_s": rate,
         "megapixels_per_s": rate * math.prod(camera.layout.shape[:2]) / 1e6,
         "up_mb_per_s": rate * camera.layout.frame_bytes / 1e6,
-        "down_mb_per_s": rate
-        * math.prod(settings.result_shape)
-        * settings.result_type.itemsize
-        / 1e6,
+        "down_mb_per_s": rate * settings.result_bytes / 1e6,
         **{f"p{rank}_ms": float(np.percentile(delays_ms, rank)) for rank in (50, 95, 99)},
         "stages_ms": mean_ms("stage", "stage_seconds_sum"),
         "steps_ms": mean_ms("step", "step_seconds_total"),

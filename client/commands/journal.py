@@ -3,9 +3,8 @@
 import hashlib
 import io
 import json
-import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,7 +37,7 @@ class Journal:
             folder / "frames.jsonl",
         )
         self.saved = folder / f"{key}.json"
-        self.frame_bytes = math.prod(settings.result_shape) * settings.result_type.itemsize
+        self.frame_bytes = settings.result_bytes
         header = io.BytesIO()
         write_header(header, (total, *settings.result_shape), settings.result_type)
         self.start, self.count = header.tell(), 0
@@ -59,16 +58,20 @@ class Journal:
             lines.truncate(end)
             pixels.truncate(self.start + self.count * self.frame_bytes)
 
-    def add(self, settings: Settings, pixels: Array, record: dict[str, Any]) -> None:
-        if not self.count:
-            self.settings = settings
-            self.saved.with_suffix(".tmp").write_bytes(settings.model_dump_json().encode())
-            self.saved.with_suffix(".tmp").replace(self.saved)
-        with self.pixels.open("ab") as file:
-            file.write(pixels.data)
-        with self.lines.open("ab") as file:
-            file.write(f"{json.dumps(record)}\n".encode())
-        self.count += 1
+    def extend(self, entries: Iterable[tuple[Settings, Array, dict[str, Any]]]) -> None:
+        with self.pixels.open("ab") as frames, self.lines.open("ab") as lines:
+            for settings, pixels, record in entries:
+                if not self.count:
+                    self.settings = settings
+                    self.saved.with_suffix(".tmp").write_bytes(settings.model_dump_json().encode())
+                    self.saved.with_suffix(".tmp").replace(self.saved)
+                for file, data in (
+                    (frames, pixels.data),
+                    (lines, f"{json.dumps(record)}\n".encode()),
+                ):
+                    file.write(data)
+                    file.flush()
+                self.count += 1
 
     def frame(self, number: int) -> Array:
         data = read_bytes(self.pixels, self.start + number * self.frame_bytes, self.frame_bytes)

@@ -13,6 +13,7 @@ from shutterline.camera.errors import InputError
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.output import Output, check_free
 from shutterline.camera.files.product import Product
+from shutterline.camera.frames import Result
 from shutterline.camera.settings import Settings
 from shutterline.client.api import Client, Options, settings_for
 from shutterline.client.commands.arguments import client_of, clip_of, progress, range_of
@@ -50,18 +51,18 @@ def fill(journal: Journal, client: Client, clip: Clip, wanted: range, streams: i
     """Get the results that the journal still lacks."""
     if not (rest := wanted[journal.count :]):
         return
+
+    def record(result: Result) -> dict[str, Any]:
+        return frame_record(result.stamp, clip.camera) | {
+            name: getattr(result, name) for name in ("gain", "clipped_share", "models", "notes")
+        }
+
     with closing(client.run(clip, journal.settings, rest, streams)) as results:
-        for settings, result in progress(results, len(wanted), journal.count):
-            facts = {
-                "gain": result.gain,
-                "clipped_share": result.clipped_share,
-                "models": result.models,
-                "notes": result.notes,
-            }
-            if not result.cut_short:  # a resumed run does those better
-                journal.add(
-                    settings, result.unwrap(), frame_record(result.stamp, clip.camera) | facts
-                )
+        journal.extend(
+            (settings, result.unwrap(), record(result))
+            for settings, result in progress(results, len(wanted), journal.count)
+            if not result.cut_short  # a resumed run does those better
+        )
 
 
 def summarise(journal: Journal) -> dict[str, Any]:
