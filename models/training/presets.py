@@ -19,7 +19,9 @@ AnyRecipe = Annotated[
     Field(discriminator="task"),
 ]
 
-QUALITY = DenoiserSize(bands=48, widths=(32, 64, 96), encoder=(1, 1), middle=3, decoder=(1, 1))
+QUALITY = DenoiserSize(
+    bands=48, widths=(32, 64, 96), encoder=(1, 1), middle=3, decoder=(0, 1), lean_levels=1
+)
 FAST = DenoiserSize(
     bands=32, widths=(32, 48, 64), encoder=(1, 1), middle=2, decoder=(0, 1), lean_levels=3
 )
