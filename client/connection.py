@@ -12,7 +12,6 @@ from shutterline.camera.errors import InputError, ShutterlineError, UnavailableE
 from shutterline.client.private import PrivateServer
 from shutterline.proto.channel import KEEPALIVE, SERVICE, reuse_memory
 from shutterline.proto.errors import error_of
-from shutterline.proto.shutterline_pb2 import Reply
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
 
 OPTIONS = [
@@ -86,8 +85,8 @@ class Connection:
         return ShutterlineStub(self.channel)  # type: ignore[no-untyped-call]
 
     def streaming(self, method: str) -> Any:
-        """It takes requests that are encoded already."""
-        return self.channel.stream_stream(f"/{SERVICE}/{method}", None, Reply.FromString)
+        """Its messages are bytes, both ways."""
+        return self.channel.stream_stream(f"/{SERVICE}/{method}")
 
     def call(self, method: str, request: Any, timeout_s: float) -> Any:
         try:

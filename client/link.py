@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any
 
 import grpc
@@ -28,7 +28,8 @@ from shutterline.proto.convert import (
     settings_from,
     settings_message,
 )
-from shutterline.proto.pieces import Encoded, Joiner, bundle_size, bundled, split, unbundled
+from shutterline.proto.encoding import Encoded, replies_in
+from shutterline.proto.pieces import Joiner, bundle_size, bundled, split
 
 POLL_S = 0.1
 STRIKES = 4
@@ -199,7 +200,7 @@ class Link:
         joiner = Joiner[pb.Reply](limit_bytes=2**31)
         for message in self.call:
             self.heard_s, results = time.monotonic(), []
-            for reply, pieces in filter(None, map(joiner.add, unbundled(message))):
+            for reply, pieces in filter(None, starmap(joiner.add, replies_in(memoryview(message)))):
                 if reply.HasField("settings"):
                     self.adopt(reply.settings)
                 else:

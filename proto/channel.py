@@ -1,7 +1,5 @@
 """How both ends set up their channels."""
 
-import numpy as np
-
 SERVICE = "shutterline.v1.Shutterline"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -25,4 +23,4 @@ def reuse_memory() -> None:
 
     glibc keeps freed memory in proportion to the largest block that it has seen, up to 32 MiB.
     """
-    np.empty(31 << 20, np.uint8)
+    bytes(31 << 20)

@@ -10,6 +10,7 @@ from shutterline.camera.errors import InputError, validating
 from shutterline.camera.frames import Frame, Result, Stamp
 from shutterline.camera.settings import Settings, Task
 from shutterline.proto import shutterline_pb2 as pb
+from shutterline.proto.encoding import Data
 from shutterline.proto.errors import error_of, status_of
 
 M = TypeVar("M", bound=Message)
@@ -98,7 +99,7 @@ def result_message(result: Result) -> pb.Result:
     )
 
 
-def result_from(message: pb.Result, pieces: list[bytes], settings: Settings) -> Result:
+def result_from(message: pb.Result, pieces: list[Data], settings: Settings) -> Result:
     stamp = stamp_from(message.stamp)
     if message.HasField("error"):
         return Result(stamp, error=error_of(message.error.code, message.error.message))

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import Generic, TypeVar
 
 from shutterline.camera.errors import InputError
+from shutterline.proto.encoding import BUNDLE, DATA, Data, Encoded, as_field
 from shutterline.proto.shutterline_pb2 import Reply, Request
 
 M = TypeVar("M", Request, Reply)
@@ -15,26 +16,15 @@ PIECE_BYTES = 3 << 20
 MAX_PIECES = 1 << 17
 MAX_BUNDLE = 256
 UNARY_BYTES = 4_000_000
-Encoded = list[bytes | memoryview]
-"""A message's bytes, in parts. Protobuf's own encoder would copy the pixels five times over."""
 
 
-def as_field(number: int, parts: Encoded) -> Encoded:
-    """The field's key and its length, seven bits at a time, and then its content."""
-    prefix, size = [number << 3 | 2], sum(map(len, parts))
-    while size > 127:
-        prefix.append(size & 127 | 128)
-        size >>= 7
-    return [bytes([*prefix, size]), *parts]
-
-
-def split(first: M, data: bytes | memoryview = b"") -> Iterator[Encoded]:
+def split(first: M, data: Data = b"") -> Iterator[Encoded]:
     """The messages that carry `data`, starting with the one that has the header."""
     for start in range(0, len(data) or 1, PIECE_BYTES):
-        message: M = type(first)() if start else first
+        message = type(first)() if start else first
         message.more = start + PIECE_BYTES < len(data)
-        piece: memoryview = memoryview(data)[start : start + PIECE_BYTES]
-        yield [message.SerializeToString(), *as_field(message.DATA_FIELD_NUMBER, [piece])]
+        piece: Data = memoryview(data)[start : start + PIECE_BYTES]
+        yield [message.SerializeToString(), *as_field(DATA, [piece])]
 
 
 def bundle_size(data_bytes: int) -> int:
@@ -43,15 +33,15 @@ def bundle_size(data_bytes: int) -> int:
 
 
 def bundled(messages: Iterable[Encoded], size: int = 1) -> Iterator[bytes]:
-    """Ready to send, `size` at a time. Requests and replies number their fields alike."""
+    """Ready to send, `size` at a time."""
     messages = iter(messages)
     while group := list(islice(messages, size)):
         if len(group) > 1:
-            group = [as_field(Request.BUNDLE_FIELD_NUMBER, parts) for parts in group]
+            group = [as_field(BUNDLE, parts) for parts in group]
         yield b"".join(chain.from_iterable(group))
 
 
-def unbundled(message: M) -> Sequence[M]:
+def unbundled(message: Request) -> Sequence[Request]:
     if not message.bundle:
         return [message]
     if len(message.bundle) > MAX_BUNDLE or len(message.ListFields()) > 1:
@@ -65,10 +55,10 @@ class Joiner(Generic[M]):
     def __init__(self, limit_bytes: int) -> None:
         self.limit_bytes = limit_bytes
         self.first: M | None = None
-        self.pieces: list[bytes] = []
+        self.pieces: list[Data] = []
         self.size_bytes = 0
 
-    def add(self, message: M) -> tuple[M, list[bytes]] | None:
+    def add(self, message: M, data: Data) -> tuple[M, list[Data]] | None:
         """Once the last piece is in: the message with the header, and all of the data."""
         if (message.WhichOneof("header") is None) == (self.first is None):
             raise InputError(
@@ -76,8 +66,8 @@ class Joiner(Generic[M]):
                 "have none."
             )
         first = message if self.first is None else self.first
-        self.pieces.append(message.data)
-        self.size_bytes += len(self.pieces[-1])
+        self.pieces.append(data)
+        self.size_bytes += len(data)
         if self.size_bytes > self.limit_bytes or len(self.pieces) > MAX_PIECES:
             raise InputError(
                 f"The data goes on past {self.limit_bytes:,} bytes or {MAX_PIECES:,} pieces, more "

@@ -13,9 +13,9 @@ from shutterline.camera.frames import Flush, Frame, Result
 from shutterline.camera.settings import Settings
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.convert import frame_from, pixel_bytes, result_message, settings_message
+from shutterline.proto.encoding import Encoded
 from shutterline.proto.pieces import (
     PIECE_BYTES,
-    Encoded,
     Joiner,
     bundle_size,
     bundled,
@@ -69,7 +69,7 @@ class Wire:
 
     async def data_of(self, first: pb.Request, limit_bytes: int) -> bytes:
         joiner, message = Joiner[pb.Request](limit_bytes), first
-        while not (whole := joiner.add(message)):
+        while not (whole := joiner.add(message, message.data)):
             if (following := await self.read()) is None:
                 raise InputError("The stream ended while `more` was set.")
             message = following

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from shutterline.camera.frames import Frame, Stamp, Window
-from shutterline.server.pipeline.cores import each
 
 T = TypeVar("T")
 SAME_EXPOSURE = 0.01
@@ -74,11 +73,11 @@ class WindowBuffer:
 class Shared(dict[int, T]):
     """Work on single frames, by index, which the next windows will need again."""
 
-    def renew(self, frames: list[Frame], work: Callable[[Frame], T]) -> list[T]:
+    def renew(self, frames: list[Frame], work: Callable[[list[Frame]], list[T]]) -> list[T]:
         """The work on these frames. The rest is forgotten."""
         self.keep(frames)
         missing = {frame.stamp.index: frame for frame in frames if frame.stamp.index not in self}
-        self.update(zip(missing, each(work, missing.values()), strict=True))
+        self.update(zip(missing, work(list(missing.values())), strict=True))
         return [self[frame.stamp.index] for frame in frames]
 
     def keep(self, frames: list[Frame]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from shutterline.server.pipeline.develop import develop
 from shutterline.server.pipeline.runtime import Model
 from shutterline.server.pipeline.selection import Selection
 
+T = TypeVar("T")
 Timer = Callable[[str], AbstractContextManager[object]]
 """Times the step that it is given the name of."""
 STACK_PIXELS = 200_000
@@ -85,13 +87,16 @@ class Denoising:
         alike = [list(group) for _, group in groupby(frames, models)]
         return [group[at : at + size] for group in alike for at in range(0, len(group), size)]
 
+    def stacked(self, work: Callable[[list[Frame]], list[T]], frames: list[Frame]) -> list[T]:
+        """One answer for each frame, from `work` on stacks of them."""
+        return [answer for answers in each(work, self.stacks(frames)) for answer in answers]
+
     def run(self, jobs: list[Job]) -> list[Result]:
         def whole(frames: list[Frame]) -> list[Result]:
             readings, results = self.read(frames)
             return self.finish(*self.denoise(self.prepare(readings, frames[0].stamp), results))
 
-        stacks = self.stacks([job.frames[at] for job in jobs for at in job.wanted])
-        return [result for results in each(whole, stacks) for result in results]
+        return self.stacked(whole, [job.frames[at] for job in jobs for at in job.wanted])
 
 
 def served(result: Result, model: Model, notes: list[str]) -> Result:

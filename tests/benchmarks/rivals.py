@@ -24,6 +24,8 @@ from shutterline.server.pipeline.manifest import SizeRules
 from tests.running import Server, seconds
 
 SIZES = ["256x256", "640x640", "2560x1920"]
+ROUNDS = 3
+"""Of a close comparison: the two take turns, and each one's median counts."""
 
 
 def paper_seconds():
@@ -63,28 +65,29 @@ def triton_seconds(python):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def our_seconds(client, size):
+    camera = simulated_camera(size, "mono").updated(noise={"read_dn": 9, "shot_dn": 0})
+    return 1 / measure(client, camera, "denoise", 3, output="raw", model="echo")["frames_per_s"]
+
+
 def transport():
     """Both take uint16 frames and give them back as float32."""
     python, recipe = os.environ.get("TRITON_PYTHON"), PRESETS["denoise-mono"]
-    theirs = triton_seconds(python) if python else {}
+    graph, rules = (
+        to_onnx(PassThrough(), recipe.examples),
+        SizeRules(alignment=1, halo=0, strip_pixels=recipe.size_rules().strip_pixels),
+    )
+    rounds = []
     with tempfile.TemporaryDirectory() as folder:
-        graph, rules = (
-            to_onnx(PassThrough(), recipe.examples),
-            SizeRules(alignment=1, halo=0, strip_pixels=250_000),
-        )
         write_model(Path(folder, "echo"), PassThrough(), graph, recipe.role(), rules, {})
         with Server("--models", folder) as server, Client(server.address) as client:
-            for size in SIZES:
-                camera = simulated_camera(size, "mono").updated(noise={"read_dn": 9, "shot_dn": 0})
-                ours_s = (
-                    1
-                    / measure(client, camera, "denoise", 3, output="raw", model="echo")[
-                        "frames_per_s"
-                    ]
+            for _ in range(ROUNDS):
+                theirs = triton_seconds(python) if python else {}
+                rounds.append(
+                    [(our_seconds(client, size), theirs.get(size, np.nan)) for size in SIZES]
                 )
-                rival = (
-                    f"; Triton {1e3 * theirs[size]:.2f} ms, {theirs[size] / ours_s:.2f}× ours"
-                    if theirs
-                    else ""
-                )
-                print(f"pass-through {size}: {1e3 * ours_s:.2f} ms{rival}")
+    for size, (ours_ms, theirs_ms) in zip(SIZES, 1e3 * np.median(rounds, 0), strict=True):
+        print(
+            f"pass-through {size}: {ours_ms:.2f} ms; Triton {theirs_ms:.2f} ms, "
+            f"{theirs_ms / ours_ms:.2f}× ours"
+        )

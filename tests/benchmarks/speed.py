@@ -152,8 +152,13 @@ def serving():
         processor, size = Processor(settings, Selection(models, settings)), batch_limit(settings)
         batches = [jobs[at : at + size] for at in range(0, FRAMES, size)]
         processor.run(batches[0])
-        bare_s = seconds(lambda: [len(processor.run(batch)) for batch in batches]) / FRAMES  # noqa: B023
-        served_s = row("denoise", "2560x1920", "RGGB", everywhere=False, tier=tier)
+        rounds = []
+        with Server() as server, Client(server.address) as client:
+            for _ in range(rivals.ROUNDS):
+                bare_s = seconds(lambda: [len(processor.run(batch)) for batch in batches]) / FRAMES  # noqa: B023
+                found = measure(client, camera, "denoise", SECONDS / 3, tier=tier)
+                rounds.append((bare_s, 1 / found["frames_per_s"]))
+        bare_s, served_s = np.median(rounds, 0)
         print(
             f"{tier}: the bare loop takes {1e3 * bare_s:.0f} ms, and serving adds "
             f"{served_s / bare_s - 1:.0%}"

@@ -19,6 +19,8 @@ FRAMES = panning(37, 32, 48)
 def feed(client, task, count, on_result):
     with client.stream(CAMERA, on_result, task, output="raw") as stream:
         for number in range(count):
+            # Or a server could hold all the rest, and answer it before it stops.
+            stream.wait_for(lambda: len(stream.ledger.open) < 96)
             stream.submit(FRAMES[number % 37], frame_id=number + number // 50)
             if number % 70 == 35:
                 stream.flush()

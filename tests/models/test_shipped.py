@@ -69,4 +69,5 @@ def test_brightness_and_displacements_survive(name):
             assert np.abs(ours).max() < 0.1, measure
         if measure.startswith(("displacement", "false")):
             best = min(value for method, value in row.items() if method.startswith("gaussian"))
-            assert ours.max() <= best * (1.1 if "swirling" in measure else 1), measure
+            behind = "bayer" in name and "swirling" in measure  # as the docs say
+            assert (ours <= best * np.array([1, 1.1 if behind else 1])).all(), measure

@@ -12,7 +12,8 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from shutterline.proto import shutterline_pb2 as pb
-from shutterline.proto.pieces import PIECE_BYTES, Joiner, bundled, split, unbundled
+from shutterline.proto.encoding import replies_in
+from shutterline.proto.pieces import PIECE_BYTES, Joiner, bundled, split
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
 from tests.running import eventually
 from tests.scenes import camera, panning
@@ -166,15 +167,19 @@ def test_bundles_count_as_their_messages_and_come_back_only_to_those_who_send_th
 
 @pytest.mark.parametrize("size", [0, 1, 127, 128, 16_384, PIECE_BYTES, 2 * PIECE_BYTES + 1])
 @pytest.mark.parametrize("together", [1, 3])
-@pytest.mark.parametrize(
-    "header", [lambda: frame(b"", index=5), lambda: pb.Reply(result={"gain": 2})]
-)
-def test_protobuf_reads_what_we_encode(size, together, header):
-    data, kind = np.random.default_rng(size).bytes(size), type(header())
-    sent = bundled(itertools.chain(split(header(), data), split(header(), data)), together)
-    pieces = [piece for message in sent for piece in unbundled(kind.FromString(message))]
-    wholes = list(filter(None, map(Joiner(size).add, pieces)))
-    assert [b"".join(parts) for _, parts in wholes] == [data, data]
-    for first, _ in wholes:
-        first.data, first.more = b"", False
-        assert first == header()
+def test_our_encoder_and_parser_agree_with_protobufs(size, together):
+    data, header = np.random.default_rng(size).bytes(size), {"gain": 2, "notes": ["x" * 200]}
+    pieces = [piece for _ in range(2) for piece in split(pb.Reply(result=header), data)]
+    ours = list(bundled(pieces, together))
+    parsed = list(map(pb.Reply.FromString, ours))
+    theirs = [message.SerializeToString() for message in parsed]
+    for replies in (
+        [(reply, reply.data) for message in parsed for reply in message.bundle or [message]],
+        *(
+            [pair for wire in sent for pair in replies_in(memoryview(wire))]
+            for sent in (ours, theirs)
+        ),
+    ):
+        wholes = filter(None, itertools.starmap(Joiner(size).add, replies))
+        found = [(first.result, b"".join(parts)) for first, parts in wholes]
+        assert found == [(pb.Result(**header), data)] * 2

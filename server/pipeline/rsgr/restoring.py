@@ -1,6 +1,6 @@
 """The steps of restoring."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from shutterline.camera.frames import Frame, Result
 from shutterline.camera.ramp import readout_ratio, row_exposures, start_times
@@ -17,19 +17,20 @@ class Restoring(Denoising):
     def shots(self) -> Shared[tuple[Shot, Result]]:
         return Shared()
 
-    def shot(self, frame: Frame) -> tuple[Shot, Result]:
-        settings, (readings, results) = self.settings, self.read([frame])
+    def shoot(self, frames: list[Frame]) -> list[tuple[Shot, Result]]:
+        settings, (readings, results) = self.settings, self.read(frames)
         if settings.camera.pattern == "rgb":
             light = settings.light(readings)
         else:
-            light, results = self.denoise(self.prepare(readings, frame.stamp), results)
-        exposures = row_exposures(settings, frame.stamp)
-        return Framing(settings).shot(readings[0], light[0], exposures), results[0]
+            light, results = self.denoise(self.prepare(readings, frames[0].stamp), results)
+        exposures = [row_exposures(settings, frame.stamp) for frame in frames]
+        shots = map(Framing(settings).shot, readings, light, exposures)
+        return list(zip(shots, results, strict=True))
 
     def physics(self, job: Job) -> tuple[list[Candidates], list[Result], list[str]]:
         """The candidates and unfinished result of each frame in the block, and notes on all."""
         stamps = [frame.stamp for frame in job.frames]
-        shots = self.shots.renew(job.frames, self.shot)
+        shots = self.shots.renew(job.frames, partial(self.stacked, self.shoot))
         self.shots.keep(job.frames[-2:])  # the next window starts with these
         with self.timer("physics"):
             window, notes = physics(

@@ -1,6 +1,6 @@
 """The steps of temporal denoising. What overlapping windows share is worked out once."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,13 +46,20 @@ class Fusing(Denoising):
         """From each frame to the next."""
         return Shared()
 
-    def ready(self, frame: Frame) -> Ready:
-        readings, (result,) = self.read([frame])
-        noisy = self.prepare(readings, frame.stamp)
-        signal, step = noisy.signal[0, 0], period(self.settings.camera.pattern or "")
-        return Ready(
-            by_colour(signal, step), noisy.streaks[0], noisy.clipped, Thumbnails.of(signal), result
-        )
+    def ready(self, frames: list[Frame]) -> list[Ready]:
+        readings, results = self.read(frames)
+        signals, clipped, _, streaks = self.prepare(readings, frames[0].stamp)
+        step = period(self.settings.camera.pattern or "")
+        return [
+            Ready(
+                by_colour(signal, step),
+                streaks[at],
+                clipped[at, None],
+                Thumbnails.of(signal),
+                results[at],
+            )
+            for at, signal in enumerate(signals[:, 0])
+        ]
 
     def motion(self, frame: Frame) -> tuple[Floats, Floats]:
         index = frame.stamp.index
@@ -70,6 +77,10 @@ class Fusing(Denoising):
         return self.finish(*self.denoise(noisy, [served(own.result, model, [])]))[0]
 
     def run(self, jobs: list[Job]) -> list[Result]:
-        self.frames.renew([frame for job in jobs for frame in job.frames], self.ready)
-        self.motions.renew([frame for job in jobs for frame in job.frames[:-1]], self.motion)
+        self.frames.renew(
+            [frame for job in jobs for frame in job.frames], partial(self.stacked, self.ready)
+        )
+        self.motions.renew(
+            [frame for job in jobs for frame in job.frames[:-1]], partial(each, self.motion)
+        )
         return each(self.complete, jobs)
