@@ -1,5 +1,7 @@
 """How both ends set up their channels."""
 
+from functools import cache
+
 SERVICE = "shutterline.v1.Shutterline"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -18,6 +20,7 @@ STREAM_KEY = "shutterline-stream-id"
 """In the same metadata: what the server's log calls the stream."""
 
 
+@cache
 def reuse_memory() -> None:
     """Halve the cost of a message on Linux, where each one's buffers would be fresh pages.
 

@@ -11,6 +11,7 @@ from shutterline.camera.settings import Settings
 from shutterline.server.batch import batch_limit
 from shutterline.server.metrics import BUDGET_BYTES, MEMORY_BYTES, STREAMS, STREAMS_LIMIT
 from shutterline.server.pipeline.cores import CORES
+from shutterline.server.pipeline.rsgr.shot import ZOOMS
 from shutterline.server.pipeline.steps import STACK_PIXELS
 
 BATCHES_IN_FLIGHT = 2
@@ -39,9 +40,8 @@ class Need(NamedTuple):
             working += 24 * batch * pixels
         if settings.task == "restore":
             held += 20 * samples
-            working += (
-                420 * samples + 1300 * pixels // period(settings.camera.pattern or "mono") ** 2
-            )
+            plane = pixels // period(settings.camera.pattern or "mono") ** 2
+            working += (420 * samples + 1300 * plane) // ZOOMS[settings.tier]
         return cls(held, working)
 
 

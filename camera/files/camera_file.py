@@ -33,7 +33,8 @@ def camera_from(typed: dict[str, Any], source: str) -> Camera:
 def read_camera(path: Path | str) -> Camera:
     path = Path(path)
     table = read_toml(path)
-    if (version := table.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+    version = table.pop("format_version", FORMAT_VERSION)
+    if str(version) != str(FORMAT_VERSION):
         raise InputError(
             f"{path} has format version {version!r}, but this release reads {FORMAT_VERSION}; "
             "upgrade it."

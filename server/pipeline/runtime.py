@@ -28,6 +28,13 @@ def run_bound(session: ort.InferenceSession, inputs: dict[str, Array]) -> list[F
     return list(binding.copy_outputs_to_cpu())
 
 
+def example_size(axis: int | str | None) -> int:
+    """A frame's sides are named at export. Other free axes count cells."""
+    if isinstance(axis, int):
+        return axis
+    return 64 if str(axis).endswith(("rows", "columns")) else 16
+
+
 class Model:
     """Holds its graph in memory, so that it outlives any change to its folder."""
 
@@ -67,12 +74,7 @@ class Model:
         """Run once, so that a broken graph shows now and the first frame does not wait."""
 
         def example(port: ort.NodeArg) -> Array:
-            # A frame's sides are named at export. Other free axes count cells.
-            shape = [
-                size if isinstance(size, int) else 64 if size.endswith(("rows", "columns")) else 16
-                for size in port.shape[1:]
-            ]
-            return np.ones([1, *shape], INPUT_TYPES[port.type])
+            return np.ones([1, *map(example_size, port.shape[1:])], INPUT_TYPES[port.type])
 
         try:
             for session in map(self.session, range(self.device.count)):

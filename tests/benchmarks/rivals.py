@@ -21,14 +21,14 @@ from shutterline.export.graph import to_onnx
 from shutterline.models.networks.nafnet import NafNet
 from shutterline.models.training.presets import PAPER_ISP, PAPER_NAFNET, PRESETS
 from shutterline.server.pipeline.manifest import SizeRules
-from tests.running import Server, seconds
+from tests.running import Server
 
 SIZES = ["256x256", "640x640", "2560x1920"]
 ROUNDS = 3
 """Of a close comparison: the two take turns, and each one's median counts."""
 
 
-def paper_seconds():
+def paper_pipeline():
     """The paper's two networks alone, on plain onnxruntime. Weights do not change their speed."""
     width = PAPER_NAFNET.widths[0]
     nafnet = [
@@ -44,7 +44,9 @@ def paper_seconds():
         nn.Sequential(*nafnet, *isp[:-1]), lambda n, h, w: {"input": torch.rand(n, 4, h, w)}
     )
     planes = np.random.default_rng(0).random((1, 4, 960, 1280), np.float32)
-    return seconds(partial(onnxruntime.InferenceSession(graph).run, None, {"input": planes}), 3)
+    run = partial(onnxruntime.InferenceSession(graph).run, None, {"input": planes})
+    run()  # the first run also claims its memory
+    return run
 
 
 class PassThrough(nn.Module):

@@ -1,7 +1,7 @@
 """Times every feature through every interface, beside the paper's pipeline.
 
 Usage: python -m tests.benchmarks.speed [PART ...]
-Parts: denoise, temporal, restore, serving, growth, start, transport, readers.
+Parts: headline, denoise, temporal, restore, serving, growth, start, transport, readers.
 For `transport`, set TRITON_PYTHON to a Python that has nvidia-pytriton.
 """
 
@@ -9,7 +9,7 @@ import itertools
 import sys
 import tempfile
 import time
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import grpc
@@ -40,7 +40,6 @@ from tests.running import SAMPLE, Server, peak_mb, seconds, succeed
 SIZES = ("128x64", "640x640", "1280x1024", "2560x1920")
 TIERS = ("quality", "fast")
 SECONDS = 3
-paper_seconds = cache(rivals.paper_seconds)
 
 
 def stub_seconds(address, settings, frames, count):
@@ -111,15 +110,25 @@ def row(task, size, pattern, *, everywhere=True, **options):
     return 1 / found["frames_per_s"]
 
 
+def headline():
+    """Full-size frames through the Python API, in turns with the paper's pipeline."""
+    paper, camera = rivals.paper_pipeline(), simulated_camera("2560x1920", "RGGB")
+    with Server() as server, Client(server.address) as client:
+
+        def ours(tier):
+            return 1 / measure(client, camera, "denoise", SECONDS, tier=tier)["frames_per_s"]
+
+        rounds = [(seconds(paper), *map(ours, TIERS)) for _ in range(rivals.ROUNDS)]
+    paper_s, *ours_s = np.median(rounds, 0)
+    for tier, tier_s in zip(TIERS, ours_s, strict=True):
+        print(f"{tier}: {1e3 * tier_s:.0f} ms, {paper_s / tier_s:.1f}× the paper's {paper_s:.2f} s")
+
+
 def denoise():
-    print(f"the paper's pipeline, 2560x1920: {paper_seconds():.2f} s")
     for tier in TIERS:
-        times = {size: row("denoise", size, "RGGB", tier=tier) for size in SIZES}
-        times["mono"] = row("denoise", "2560x1920", "mono", everywhere=False, tier=tier)
-        print(
-            f"{tier}: {paper_seconds() / times['2560x1920']:.1f}× the paper's pipeline; mono "
-            f"{paper_seconds() / times['mono']:.1f}×"
-        )
+        for size in SIZES:
+            row("denoise", size, "RGGB", tier=tier)
+        row("denoise", "2560x1920", "mono", everywhere=False, tier=tier)
 
 
 def temporal():
@@ -136,7 +145,7 @@ def restore():
         *itertools.product(SIZES, ["RGGB"]),
         ("640x640", "mono"),
         ("640x640", "rgb"),
-        ("2560x1920", "rgb"),
+        ("1280x1024", "rgb"),
     ]:
         slow, quick = (
             row("restore", size, pattern, everywhere=size == "640x640", tier=tier) for tier in TIERS
@@ -156,7 +165,7 @@ def serving():
         with Server() as server, Client(server.address) as client:
             for _ in range(rivals.ROUNDS):
                 bare_s = seconds(lambda: [len(processor.run(batch)) for batch in batches]) / FRAMES  # noqa: B023
-                found = measure(client, camera, "denoise", SECONDS / 3, tier=tier)
+                found = measure(client, camera, "denoise", 2 * SECONDS, tier=tier)
                 rounds.append((bare_s, 1 / found["frames_per_s"]))
         bare_s, served_s = np.median(rounds, 0)
         print(
@@ -198,7 +207,17 @@ def start():
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (denoise, temporal, restore, serving, growth, start, rivals.transport, readers)
+        for part in (
+            headline,
+            denoise,
+            temporal,
+            restore,
+            serving,
+            growth,
+            start,
+            rivals.transport,
+            readers,
+        )
     }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -34,6 +34,7 @@ def read(tmp_path, text, encoding="utf-8"):
         CLEAN.replace(
             'bits = 12\npacking = "pfnc"\npattern = "GRBG"', 'pixel_format = "BayerGR12p"'
         ),
+        'format_version = "1"\n' + CLEAN,
         "format_version = 1\n" + CLEAN.replace("129", "[129, 129, 129, 129]"),
         format_camera(MEANT),
     ],
