@@ -92,9 +92,12 @@ def run_clip(
     # Parts this long keep one stream's contexts apart.
     size = max(2 * settings.window.reach, 1)
     streams = min(streams, -(-len(wanted) // size))
-    size = size if streams > 1 else len(wanted)
     # Small results are handed over in bulk, as they arrive.
-    ahead = max(size * (streams > 1), bundle_size(settings.result_bytes), 2)
+    ahead = max(bundle_size(settings.result_bytes), 2)
+    if streams > 1:
+        ahead = max(ahead, size)
+    else:
+        size = len(wanted)
     with ExitStack() as stack:
         shares = []
         for number in range(streams):

@@ -53,18 +53,24 @@ def store(linear: Floats, out: Array, settings: Settings) -> None:
     )
 
 
+def exposed(clean: Floats, scales: Array, settings: Settings) -> Array:
+    """The results of frames that need no network."""
+    factors = scales.astype(np.float32).reshape(-1, *[1] * (clean.ndim - 1))
+    if settings.output != "rgb":
+        return finite(np.multiply(clean, factors, order="C"))
+    results = np.empty(clean.shape, settings.result_type)
+    step = max(CACHED_VALUES // clean[:, 0].size, 1)
+    for rows in (np.s_[:, start : start + step] for start in range(0, clean.shape[1], step)):
+        store(clean[rows] * factors, results[rows], settings)
+    return results
+
+
 def develop(clean: Floats, gains: list[float], settings: Settings, isp: Model | None) -> Array:
     """(N, H, W[, 3]) DN above black to the results' pixels. A mosaic needs an `isp` for colour."""
     scales = np.array(gains) / (settings.camera.span_dn if settings.output == "rgb" else 1)
-    factors = scales.astype(np.float32).reshape(-1, *[1] * (clean.ndim - 1))
-    if not isp and settings.output != "rgb":
-        return finite(np.multiply(clean, factors, order="C"))
-    results = np.empty((len(clean), *settings.result_shape), settings.result_type)
     if not isp:
-        step = max(CACHED_VALUES // clean[:, 0].size, 1)
-        for rows in (np.s_[:, start : start + step] for start in range(0, clean.shape[1], step)):
-            store(clean[rows] * factors, results[rows], settings)
-        return results
+        return exposed(clean, scales, settings)
+    results = np.empty((len(clean), *settings.result_shape), settings.result_type)
     tiling = tiling_for(settings, isp)
     padded, colour = tiling.pad(clean[:, None]), colour_inputs(settings, scales)
 
