@@ -20,7 +20,7 @@ def feed(client, task, count, on_result):
     with client.stream(CAMERA, on_result, task, output="raw") as stream:
         for number in range(count):
             # Or a server could hold all the rest, and answer it before it stops.
-            stream.wait_for(lambda: len(stream.ledger.open) < 96)
+            eventually(lambda: stream.failure or number - stream.counts["ok"] < 32, 90)  # noqa: B023
             stream.submit(FRAMES[number % 37], frame_id=number + number // 50)
             if number % 70 == 35:
                 stream.flush()
@@ -29,7 +29,7 @@ def feed(client, task, count, on_result):
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("task", ["denoise", "restore"])
 def test_restarts_lose_and_change_nothing(start_server, task, long):
-    server, (count, restarts) = start_server(), (2000, 10) if long else (300, 2)
+    server, (count, restarts) = start_server(), (2000, 10) if long else (400, 2)
     calm, shaken = [], []
 
     def restart():
