@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from shutterline.camera.arrays import Floats
+from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.errors import InputError, UndescribedError
 from shutterline.camera.layout import MAX_SIDE, MIN_SIDE, Layout, channels_of
 from shutterline.camera.mosaic import Pattern, shifted
@@ -88,6 +88,13 @@ class NoiseModel(Facts):
         """(1, 4). Rounding to whole DN is noise too, so there is always some."""
         read_dn = max(self.read_dn, 12**-0.5)
         return np.array([[read_dn, self.shot_dn or 0, self.row_dn, self.column_dn]], np.float32)
+
+    def deviation_dn(self, signal_dn: Array | float) -> Array:
+        """One standard deviation of a pixel with this much light, streaks included."""
+        read_dn, shot_dn, row_dn, column_dn = self.as_array()[0]
+        dark = read_dn**2 + row_dn**2 + column_dn**2
+        deviation: Array = np.sqrt(dark + shot_dn * np.maximum(signal_dn, 0))
+        return deviation
 
 
 class Camera(Facts):

@@ -1,11 +1,9 @@
 """Automatic gain and white balance, from measurements of sample frames."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.description import NoiseModel
+from shutterline.camera.description import Camera, NoiseModel
 
 MAX_AUTOMATIC_GAIN = 256
 PEAK_TARGET = 0.95
@@ -16,34 +14,27 @@ BALANCE_RANGE = (0.85, 3.2)
 GREY_SPREAD = 0.15
 """How far, as a share, the colour of a grey surface may lie from the light's."""
 BLOCK = 8
+NOISE_PEAK = 5
+"""Standard deviations."""
 
 
-@dataclass(frozen=True)
-class Light:
-    """One frame's light, in DN above black, for one or three colours."""
+def colours_of(planes: list[Array]) -> list[Array]:
+    """One or three of them: a mosaic's second green is left out."""
+    return planes[:2] + planes[3:] if len(planes) == 4 else planes
 
-    blocks: Floats
-    """(blocks, colours) means, in which noise has mostly averaged out."""
-    peak: Floats
-    """(colours,) level that one pixel in 2,000 passes, so that particles count too."""
 
-    @property
-    def floor_dn(self) -> float:
-        """The level of the frame's darkest part."""
-        return float(np.quantile(self.blocks, 0.005))
+def block_means(planes: list[Floats], blank: list[Array] | None) -> Floats:
+    """(blocks, colours) of one frame's light, in which noise has mostly averaged out."""
+    rows, columns = (side // BLOCK for side in planes[0].shape)
 
-    @classmethod
-    def measure(cls, planes: list[Floats]) -> "Light":
-        colours = planes[:2] + planes[3:] if len(planes) == 4 else planes
-        rows, columns = (side // BLOCK for side in planes[0].shape)
-        shape = (rows, BLOCK, columns, BLOCK)
-        blocks = [
-            plane[: rows * BLOCK, : columns * BLOCK].reshape(shape).mean((1, 3)).ravel()
-            for plane in colours
-        ]
-        rank = -2 - planes[0].size // 2000  # never the brightest: it may be a hot pixel
-        peak = [np.partition(plane, rank, axis=None)[rank] for plane in colours]
-        return cls(np.stack(blocks, 1)[:: 1 + rows * columns // 65_536], np.array(peak))
+    def means(plane: Array) -> Floats:
+        bands = plane[: rows * BLOCK, : columns * BLOCK].reshape(rows, BLOCK, -1)
+        sums: Floats = bands.sum(1, np.float32).reshape(-1, BLOCK).sum(1)
+        return sums / BLOCK**2
+
+    blocks = np.stack([means(plane) for plane in colours_of(planes)], 1)
+    blocks = blocks[sum(map(means, blank)) == 0] if blank else blocks
+    return blocks[:: 1 + len(blocks) // 65_536]
 
 
 def block_noise_dn(noise: NoiseModel) -> float:
@@ -51,9 +42,8 @@ def block_noise_dn(noise: NoiseModel) -> float:
     return float(np.sqrt(read_dn**2 / BLOCK**2 + (row_dn**2 + column_dn**2) / BLOCK))
 
 
-def automatic_balance(lights: list[Light], noise: NoiseModel, span_dn: float) -> Array:
+def automatic_balance(blocks: Floats, noise: NoiseModel, span_dn: float) -> Array:
     """(3,) gains that make the scene's greys grey, unless no real light would need them."""
-    blocks = np.concatenate([light.blocks for light in lights])
     lit = blocks[(blocks.mean(1) > 4 * block_noise_dn(noise)) & (blocks.max(1) < 0.9 * span_dn)]
     if not len(lit):
         return DAYLIGHT
@@ -71,15 +61,27 @@ def automatic_balance(lights: list[Light], noise: NoiseModel, span_dn: float) ->
     return balance
 
 
-def automatic_gain(lights: list[Light], noise: NoiseModel, span_dn: float, balance: Array) -> float:
-    """Brings the brightest sample just under white. Frames with no light in them get 1."""
-    peak_dn = 0.0
-    for light in lights:
-        areas = np.quantile(light.blocks, 0.995, axis=0, method="lower")
-        particles = light.peak - 4 * BLOCK * block_noise_dn(noise)
-        brightest = np.maximum(areas, particles)
-        if brightest.max() > 5 * block_noise_dn(noise):
-            peak_dn = max(peak_dn, float((brightest * balance).max()))
-    return (
-        float(np.clip(PEAK_TARGET * span_dn / peak_dn, 1, MAX_AUTOMATIC_GAIN)) if peak_dn else 1.0
-    )
+def automatic_gain(
+    blocks: Floats, highest: list[Floats], camera: Camera, noise: NoiseModel
+) -> float:
+    """Brings the brightest thing in any sample just under white. With no light at all it is 1.
+
+    `highest` has each pixel's highest signal, as colour planes.
+    """
+    to_picture = np.eye(1)
+    if camera.white_balance and len(highest) > 1:
+        to_picture = np.reshape(camera.colour_matrix or np.eye(3), (3, 3)) * camera.white_balance
+    areas = blocks.max(0, initial=0)
+    lit = blocks[blocks.max(1) > 5 * block_noise_dn(noise)]
+    peak_dn = float((lit @ to_picture.T).max(initial=0))
+
+    if len(highest) == 4:
+        highest = [highest[0], np.maximum(*highest[1:3]), highest[3]]
+    # Noise lifts some pixel this far above the brightest area, and is then smoothed away.
+    chance = areas + NOISE_PEAK * noise.deviation_dn(areas)
+    points = np.any([plane > limit for plane, limit in zip(highest, chance, strict=True)], 0)
+    colours = np.stack([plane[points] for plane in highest], 1)
+    peak_dn = max(peak_dn, float((colours @ to_picture.T).max(initial=0)))
+    if not peak_dn:
+        return 1.0
+    return float(np.clip(PEAK_TARGET * camera.span_dn / peak_dn, 1, MAX_AUTOMATIC_GAIN))

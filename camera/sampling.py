@@ -4,32 +4,48 @@ from dataclasses import replace
 
 import numpy as np
 
+from shutterline.camera.defects import MIN_SAMPLES
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.frames import Frame
 from shutterline.camera.settings import Settings
 
 SAMPLE_PIXELS = 16_000_000
+MOST_SAMPLES = 16
 
 
 def spread(wanted: range, count: int) -> set[int]:
     return {wanted[round(at)] for at in np.linspace(0, len(wanted) - 1, count)}
 
 
+def with_neighbours(wanted: range, count: int) -> set[int]:
+    """Positions from throughout the range, some in pairs, since those show the noise in time."""
+    if len(wanted) <= count:
+        return set(wanted)
+    chosen = spread(wanted, max(count // 2, MIN_SAMPLES))
+    paired = sorted(chosen)[: count - len(chosen)]
+    return chosen | {at + 1 if at + 1 in wanted else at - 1 for at in paired}
+
+
 def brightest(clip: Clip, wanted: range) -> set[int]:
-    """The frames with the most light overall, and in their brightest few pixels."""
+    """The frames with the most light overall, and at their brightest new point."""
+    first = clip.pixels(wanted[0])
     overall = peak = (-1.0, 0)
     for at in wanted:
-        readings = clip.pixels(at)[::3].ravel()
-        rank = -2 - readings.size // 2000
-        overall = max(overall, (float(readings.mean(dtype=np.float32)), at))
-        peak = max(peak, (float(np.partition(readings, rank)[rank]), at))
+        readings = clip.pixels(at)
+        overall = max(overall, (float(readings[::3].mean(dtype=np.float32)), at))
+        # Against the first frame, or a hot pixel would be the brightest point of every one.
+        peak = max(peak, (float((np.maximum(readings, first) - first).max()), at))
     return {overall[1], peak[1]}
 
 
 def samples_of(clip: Clip, wanted: range, settings: Settings) -> list[Frame]:
     """Clips start dark, and a flash may last one frame, so automatic gain looks at every frame."""
     layout = clip.camera.layout
-    chosen = spread(wanted, int(np.clip(SAMPLE_PIXELS // (layout.width * layout.height), 3, 16)))
+    if len(wanted) < MIN_SAMPLES:  # those around it are evidence too
+        start = max(min(wanted.start, len(clip) - MIN_SAMPLES), 0)
+        wanted = range(start, min(start + MIN_SAMPLES, len(clip)))
+    count = int(np.clip(SAMPLE_PIXELS // (layout.width * layout.height), 4, MOST_SAMPLES))
+    chosen = with_neighbours(wanted, count)
     if (
         len(chosen) < len(wanted)
         and settings.needs_gain

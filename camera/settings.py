@@ -4,14 +4,14 @@ import math
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.description import AnyCase, Camera, Facts, Name
 from shutterline.camera.errors import InputError
 from shutterline.camera.frames import Stamp, Window
 from shutterline.camera.mosaic import BAYER, period
-from shutterline.camera.signal import mend_defects
+from shutterline.camera.signal import mend
 from shutterline.camera.tone import decode
 
 Task = Literal["denoise", "restore"]
@@ -19,6 +19,12 @@ Tier = Literal["quality", "fast"]
 WINDOWS = {"denoise": Window(1, 0, 0), "temporal": Window(1, 3, 3), "restore": Window(8, 1, 1)}
 MAX_GAIN = 1e6
 MAX_WINDOWED_SAMPLES = 25_000_000
+MAX_DEFECTS = 262_144
+
+
+class Defects(Facts):
+    pixels: Annotated[tuple[NonNegativeInt, ...], Field(max_length=MAX_DEFECTS)] = ()
+    """Each is row × width + column."""
 
 
 class Settings(Facts):
@@ -32,6 +38,12 @@ class Settings(Facts):
     gain: Annotated[float, Field(ge=1 / MAX_GAIN, le=MAX_GAIN)] | None = None
     model_checksums: Annotated[tuple[Name, ...], Field(max_length=256)] = ()
     """The only models that may serve; the server fills this in."""
+    defects: Defects | None = None
+    """The only pixels that are replaced, with those of the dark map."""
+    noise_in_doubt: bool = False
+    """The samples could not tell noise from scene, so less is removed; the server fills this in."""
+    check_black_level: bool = False
+    """It comes from a file's header, which may hold a mere default."""
     dark_map: bytes = Field(b"", repr=False, exclude=True)
     """(H, W) float32: what each pixel reads in the dark. NaN marks a defective one."""
 
@@ -65,8 +77,16 @@ class Settings(Facts):
     @property
     def resolved(self) -> bool:
         """Whether nothing is left to be measured from the frames."""
-        known_black = self.camera.black_level_dn is not None
-        return known_black and not (self.needs_gain or self.needs_balance or self.needs_noise)
+        known = self.camera.black_level_dn is not None and self.defects is not None
+        return known and not (self.needs_gain or self.needs_balance or self.needs_noise)
+
+    @property
+    def defective(self) -> Array:
+        """The flat positions of the pixels that are replaced."""
+        listed = np.array(self.defects.pixels if self.defects else (), np.intp)
+        if not self.dark_map:
+            return listed
+        return np.union1d(listed, np.flatnonzero(np.isnan(np.frombuffer(self.dark_map, "<f4"))))
 
     @property
     def result_shape(self) -> tuple[int, ...]:
@@ -107,7 +127,11 @@ class Settings(Facts):
             layout.channels == 1
         ):
             raise InputError(f"The dark map does not fit {layout.width}×{layout.height} frames.")
-
+        raw_pixels = layout.width * layout.height * (layout.channels == 1)
+        if self.defects and max(self.defects.pixels, default=-1) >= raw_pixels:
+            raise InputError(
+                f"The defective pixels do not fit {layout.width}×{layout.height} raw frames."
+            )
         dark = np.frombuffer(self.dark_map, "<f4")
         if ((dark < 0) | (dark > 65_535)).any():
             raise InputError("The dark map must hold readings from 0 to 65535, or NaN.")
@@ -126,20 +150,19 @@ class Settings(Facts):
         return reference_s / shutter_s
 
     def signal(self, readings: Array) -> Floats:
-        """The readings of a frame, or of a stack of raw frames, in DN above black."""
-        if self.dark_map:
-            dark = np.frombuffer(self.dark_map, "<f4").reshape(readings.shape[-2:])
-            signal: Floats = np.subtract(readings, dark, dtype=np.float32)
-            for frame in signal.reshape(-1, *dark.shape):
-                mend_defects(frame, period(self.camera.pattern or "mono"))
-            return signal
-        levels = self.camera.black_level_dn or (0,)
+        """A frame's readings, or a stack of raw frames', in DN above black with defects mended."""
         signal = readings.astype(np.float32)
-        if len(levels) == 1:
+        levels = self.camera.black_level_dn or (0,)
+        if self.dark_map:
+            signal -= np.frombuffer(self.dark_map, "<f4").reshape(readings.shape[-2:])
+        elif len(levels) == 1:
             signal -= levels[0]
         else:
             for (y, x), level in zip(np.ndindex(2, 2), levels, strict=True):
                 signal[..., y::2, x::2] -= level
+        if len(places := self.defective):
+            for frame in signal.reshape(-1, *readings.shape[-2:]):
+                mend(frame, places, period(self.camera.pattern or "mono"))
         return signal
 
     def light(self, readings: Array) -> Floats:

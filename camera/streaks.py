@@ -3,14 +3,15 @@
 A network sees a small neighbourhood, but the evidence for a streak lies along its whole line.
 Each line is cut into segments. At every scale the segments vote for the line's offset, and those
 where the scene is quiet count most. The vote is shrunk to what the sensor's streaks can explain,
-so real edges stay.
+so real edges stay. A line that stands out by more than any streak could is the scene's own: like
+a mask, it takes no part, and is left as it is.
 """
 
-from functools import lru_cache
-
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.signal import mirrored
 
 SEGMENTS = 32
 NEARBY = 9
@@ -20,10 +21,9 @@ DISTRUST = (1, 1.25, 1.5, 3, 6, 12)
 """How much scene detail counts against a segment at each scale, finest first. Coarse detail is
 shared by neighbouring segments, so it does not average out as noise does."""
 
-
-@lru_cache(maxsize=256)
-def mirrored(length: int, margin: int) -> Array:
-    return np.pad(np.arange(length), margin, "reflect")
+WIRE = 4.2
+"""Standard deviations of the streaks, past which a line is the scene's. One in 7,000 gets there
+by chance, since the median that it is held against has some noise too."""
 
 
 def neighbours(x: Floats, distance: int) -> Floats:
@@ -48,8 +48,31 @@ def segment_means(frames: Floats) -> tuple[Floats, int]:
     return np.einsum("nhks->nhk", segments) / np.float32(length), length
 
 
+def wires(profile: Floats, limit_dn: Array, period: int) -> Array:
+    """Which lines of an (H, N) profile lie further than this from the median of those nearby."""
+    reach = NEARBY // 2 * period
+    padded = profile[mirrored(len(profile), reach)]
+    nearby = sliding_window_view(padded, 2 * reach + 1, axis=0)[..., ::period]
+    outlying: Array = np.abs(profile - np.sort(nearby)[..., NEARBY // 2]) > limit_dn
+    return outlying
+
+
+def bridged(means: Floats, known: Array, period: int) -> Floats:
+    """(H, N, K) `means`, with each that is not `known` taken from the last line where it is."""
+    for colour in range(period):
+        own, valid = means[colour::period], known[colour::period]
+        lines = np.where(valid, np.arange(len(own))[:, None, None], valid.argmax(0))
+        own[...] = np.take_along_axis(own, np.maximum.accumulate(lines), 0)
+    return means
+
+
 def row_offsets(
-    frames: Floats, streak_dn: Array, pixel_dn: Array, ceiling_dn: Array | float, period: int
+    frames: Floats,
+    streak_dn: Array,
+    pixel_dn: Array,
+    ceiling_dn: Array | float,
+    period: int,
+    blank: Array | None,
 ) -> Floats:
     """(N, H, 1) offsets of (N, H, W) frames, whose colours repeat every `period` pixels.
 
@@ -60,7 +83,16 @@ def row_offsets(
     smooth = np.ascontiguousarray(means.swapaxes(0, 1))
     streak_dn, pixel_dn = streak_dn[:, 0], pixel_dn[:, 0]
     # Saturated segments look perfectly quiet, but know nothing of the streak.
-    usable = (smooth < np.reshape(ceiling_dn, (-1, 1)) - 3 * pixel_dn).astype(np.float32)
+    usable = smooth < np.reshape(ceiling_dn, (-1, 1)) - 3 * pixel_dn
+    if blank is not None:
+        filmed = segment_means(blank.astype(np.float32))[0].swapaxes(0, 1) == 0
+        smooth = bridged(smooth, filmed, period)
+        usable &= filmed
+    line_dn = np.sqrt(streak_dn**2 + pixel_dn**2 / frames.shape[2])[:, 0]
+    scene = wires(smooth.mean(2), WIRE * line_dn, period)[..., None]
+    if scene.any():
+        smooth = bridged(smooth, ~scene, period)
+        usable &= ~scene
     white = pixel_dn.repeat(smooth.shape[2], 1) ** 2 / length
     offsets = np.zeros((*smooth.shape[:2], 1), np.float32)
     for scale, distrust in enumerate(DISTRUST[period - 1 :]):
@@ -84,20 +116,28 @@ def row_offsets(
     return offsets.swapaxes(0, 1)
 
 
-def streak_strength(frame: Floats, period: int) -> float:
-    """The standard deviation of the row offsets of an (H, W) frame, in DN.
+def remove_streaks(
+    signal: Floats,
+    noise: Floats,
+    ceiling_dn: Array | float,
+    period: int,
+    blank: Array | None = None,
+) -> Floats:
+    """Subtract row and column streaks from (N, H, W) `signal`, in place. Returns the (N, H) rows'.
 
-    Streaks are what the frame's two halves share, in most segments and at most frequencies.
-    So neither a horizon nor a ruled target is taken for them.
+    `noise` is (N, 4) or (1, 4), in the order of `NoiseModel.as_array`. `blank` marks the pixels
+    that the sensor did not film.
     """
-    means = segment_means(frame[None])[0][0]
-    steps = means[period:] - means[:-period]
-    left, right = (np.median(half, axis=1) for half in np.array_split(steps, 2, axis=1))
-    response = 4 * np.sin(np.pi * period * np.fft.rfftfreq(len(steps))) ** 2
+    read_dn, _, row_dn, column_dn = noise.T[..., None, None]
 
-    def power(series: Floats) -> float:
-        limit = 5 * np.median(np.abs(series))
-        spectrum = np.abs(np.fft.rfft(series.clip(-limit, limit), norm="ortho")) ** 2
-        return float(np.median(spectrum[response > 1] / response[response > 1]) / np.log(2))
+    def remove(lines: Floats, streak_dn: Floats, blank: Array | None) -> Floats:
+        if not streak_dn.any():
+            return np.zeros(lines.shape[:2], np.float32)
+        offsets = row_offsets(lines, streak_dn, read_dn, ceiling_dn, period, blank)
+        offsets = np.ascontiguousarray(offsets)
+        np.subtract(lines, offsets, out=lines, where=True if blank is None else ~blank)
+        return offsets[..., 0]
 
-    return float(max(power(left + right) - power(left - right), 0) ** 0.5 / 2)
+    rows = remove(signal, row_dn, blank)
+    remove(signal.swapaxes(1, 2), column_dn, None if blank is None else blank.swapaxes(1, 2))
+    return rows

@@ -4,100 +4,125 @@ import math
 
 import numpy as np
 
-from shutterline.camera.arrays import Floats
-from shutterline.camera.description import NoiseModel
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.black_level import check_black_level
+from shutterline.camera.blank import blank_pixels
+from shutterline.camera.defects import LonePixels, PixelHistory
+from shutterline.camera.description import Camera, NoiseModel
 from shutterline.camera.errors import InputError
-from shutterline.camera.exposure import Light, automatic_balance, automatic_gain
+from shutterline.camera.exposure import automatic_balance, automatic_gain, block_means
 from shutterline.camera.frames import Frame, Stamp
 from shutterline.camera.mosaic import period, planes
-from shutterline.camera.noise import fit_noise, measure_blocks
+from shutterline.camera.noise_survey import Finding, NoiseSurvey
 from shutterline.camera.plausibility import check_description
 from shutterline.camera.ramp import row_exposures
-from shutterline.camera.settings import Settings
-from shutterline.camera.streaks import streak_strength
+from shutterline.camera.settings import MAX_DEFECTS, Defects, Settings
+from shutterline.camera.signal import mend
 
 MAX_SAMPLES = 32
-GREY = 0.08
-"""Of white. A picture whose darkest part is lifted above this has lost its blacks."""
 
 
 class Survey:
-    """Keeps a few measurements of each sample, never the sample itself."""
+    """Keeps measurements of the samples, in the memory of a few frames however many there are."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.pattern = settings, settings.camera.pattern or "mono"
         self.stamps: list[Stamp] = []
-        self.lights: list[Light] = []
-        self.floor_dn = math.inf
-        self.exposure = math.inf
-        """In units of the shutter: the shortest that a ramp's light was measured at."""
         self.blocks: list[Floats] = []
-        self.streaks: list[tuple[float, float]] = []
+        self.noise_survey = NoiseSurvey(settings.camera)
+        self.history: PixelHistory | None = None
+        self.blank: Array | None = None
+        """Marks what was blank in every sample of the history."""
+        self.floor_dn = math.inf
+        """The level of the darkest part of any sample."""
+        self.exposures: Array | float = math.inf
+        """In units of the shutter: the shortest that each row of a ramp was measured at."""
 
     def add(self, frame: Frame) -> None:
         if len(self.stamps) == MAX_SAMPLES:
             raise InputError(f"A stream takes at most {MAX_SAMPLES} sample frames.")
-        camera = self.settings.camera
-        pattern = camera.pattern or "mono"
+        settings, camera = self.settings, self.settings.camera
         check_description(frame.data, camera.layout)
-        signal = self.settings.signal(camera.layout.unpack(frame.data))
-        colours = planes(signal, pattern)
         self.stamps.append(frame.stamp)
-        light = Light.measure(colours)
-        self.floor_dn = min(self.floor_dn, light.floor_dn)
-        if self.settings.task == "restore" and self.settings.needs_gain and pattern != "rgb":
-            light = self.without_ramp(signal, frame.stamp)
-        self.lights.append(light)
-        if self.settings.needs_noise:
-            self.blocks += [measure_blocks(plane, camera.span_dn) for plane in colours]
-            grey = signal if signal.ndim == 2 else colours[1]
-            self.streaks.append(
-                (streak_strength(grey, period(pattern)), streak_strength(grey.T, period(pattern)))
-            )
+        readings = camera.layout.unpack(frame.data)
+        signal, raw = settings.signal(readings), self.pattern != "rgb"
+        blank = blank_pixels(readings, camera.saturated_dn) if raw else None
+        if settings.needs_noise:
+            saturated = readings >= camera.saturated_dn
+            lost = saturated if blank is None else saturated | blank
+            self.noise_survey.add(frame.stamp.index, signal, lost)
+        if not raw:
+            self.blocks.append(block_means(planes(signal, "rgb"), None))
+        elif blank is None or not blank.all():
+            self.add_light(signal, blank, frame.stamp)
 
-    def without_ramp(self, signal: Floats, stamp: Stamp) -> Light:
-        """The earliest rows are mostly noise, so none is made brighter than it was read."""
-        exposures = row_exposures(self.settings, stamp)[:, None]
-        common = max(float(exposures.min()), float(exposures.max()) / 8)
-        self.exposure = min(self.exposure, common)
-        return Light.measure(
-            planes(signal * (common / exposures).clip(max=1), self.settings.camera.pattern or "")
-        )
+    def add_light(self, signal: Floats, blank: Array | None, stamp: Stamp) -> None:
+        if self.history:
+            self.history.add(signal)
+            self.blank = None if blank is None or self.blank is None else blank & self.blank
+        else:
+            self.history, self.blank = PixelHistory(signal), blank
+        marks = None if blank is None else planes(blank, self.pattern)
+        blocks = block_means(planes(signal, self.pattern), marks)
+        if len(blocks):
+            self.floor_dn = min(self.floor_dn, float(np.quantile(blocks, 0.005)))
+        if self.settings.task == "restore" and self.settings.needs_gain:
+            exposures = row_exposures(self.settings, stamp)[:, None]
+            self.exposures = np.minimum(self.exposures, exposures)
+            blocks = block_means(planes(signal * evening(exposures), self.pattern), marks)
+        self.blocks.append(blocks)
 
-    def noise(self) -> NoiseModel:
-        camera = self.settings.camera
-        if camera.noise and not self.settings.needs_noise:
-            return camera.noise
-        black_dn = float(np.mean(camera.black_level_dn or 0))
-        read_dn, shot_dn = fit_noise(np.concatenate(self.blocks), black_dn)
-        if camera.noise:
-            return camera.noise.updated(shot_dn=shot_dn)
-        row_dn, column_dn = np.minimum(np.median(self.streaks, axis=0), 2 * read_dn)
-        return NoiseModel(read_dn=read_dn, shot_dn=shot_dn, row_dn=row_dn, column_dn=column_dn)
+    def noise(self) -> Finding:
+        known = self.settings.camera.noise
+        if known and not self.settings.needs_noise:
+            return Finding(known, self.settings.noise_in_doubt)
+        found = self.noise_survey.finding()
+        return found._replace(noise=known.updated(shot_dn=found.noise.shot_dn)) if known else found
+
+    def lone_pixels(self, noise: NoiseModel) -> LonePixels:
+        """A calibration knows the sensor better than samples can."""
+        settings = self.settings
+        if settings.dark_map or settings.defects or not self.history:
+            return LonePixels(settings.defective, settings.defective)
+        return self.history.lone_pixels(noise, self.blank)
+
+    def gain(self, blocks: Floats, suspect: Array, camera: Camera, noise: NoiseModel) -> float:
+        if self.settings.output != "rgb" or not self.history:
+            return 1.0
+        highest, exposure = self.history.highest, 1.0
+        mend(highest, suspect, period(self.pattern))
+        if self.blank is not None:
+            highest[self.blank] = 0
+        if isinstance(self.exposures, np.ndarray):
+            highest, exposure = highest * evening(self.exposures), common_exposure(self.exposures)
+        return exposure * automatic_gain(blocks, planes(highest, self.pattern), camera, noise)
 
     def resolve(self) -> Settings:
-        settings, noise = self.settings, self.noise()
-        camera = settings.camera.updated(noise=noise)
+        settings, (noise, in_doubt) = self.settings, self.noise()
+        camera, lone = settings.camera.updated(noise=noise), self.lone_pixels(noise)
+        blocks = np.concatenate(self.blocks) if self.blocks else np.empty((0, 3), np.float32)
         if settings.needs_balance:
-            camera = camera.updated(
-                white_balance=automatic_balance(self.lights, noise, camera.span_dn)
-            )
+            camera = camera.updated(white_balance=automatic_balance(blocks, noise, camera.span_dn))
         if settings.needs_gain:
-            gain = 1.0
-            if settings.output == "rgb" and camera.pattern != "rgb":
-                balance = np.array(camera.white_balance if settings.colour else 1)
-                gain = automatic_gain(self.lights, noise, camera.span_dn, balance)
-                gain *= self.exposure if settings.task == "restore" else 1
-            settings = settings.updated(gain=gain)
-        if camera.black_level_dn is None:
-            self.check_floor(max(map(settings.gain_of, self.stamps)))
-            camera = camera.updated(black_level_dn=0)
-        return settings.updated(camera=camera)
+            settings = settings.updated(gain=self.gain(blocks, lone.suspect, camera, noise))
+        if self.history and len(blocks):
+            gain = max(map(settings.gain_of, self.stamps))
+            check_black_level(self.settings, self.floor_dn, blocks, gain, noise)
+        return settings.updated(
+            camera=camera.updated(black_level_dn=camera.black_level_dn or 0),
+            # A longer list than that is a dark map's, which is sent again with these settings.
+            defects=Defects(pixels=lone.defective[:MAX_DEFECTS].tolist()),
+            noise_in_doubt=in_doubt,
+            check_black_level=False,
+        )
 
-    def check_floor(self, gain: float) -> None:
-        camera, floor = self.settings.camera, self.floor_dn
-        if camera.pattern != "rgb" and gain > 2 and floor * gain > GREY * camera.span_dn:
-            raise InputError(
-                f"The black level is unknown and the frames never go below {floor:.0f} DN, which a "
-                f"gain of {gain:.3g} would lift to grey; give --black-level (0 if that is right)."
-            )
+
+def common_exposure(exposures: Array) -> float:
+    """What a ramp's light is measured at. Its earliest rows are mostly noise."""
+    return max(float(exposures.min()), float(exposures.max()) / 8)
+
+
+def evening(exposures: Array) -> Array:
+    """Factors that take the ramp out, but make no row brighter than it was read."""
+    factors: Array = (common_exposure(exposures) / exposures).clip(max=1)
+    return factors

@@ -124,7 +124,8 @@ class Client:
     ) -> Stream:
         """For a grab loop. What is automatic comes from `samples`, or else from the first frame."""
         frames = [
-            Frame(Stamp(0), copy_of(sample, camera.layout), sample=True) for sample in samples
+            Frame(Stamp(at), copy_of(sample, camera.layout), sample=True)
+            for at, sample in enumerate(samples)
         ]
         settings = settings_for(camera, task, options)
         return Stream(

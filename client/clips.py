@@ -89,6 +89,8 @@ def run_clip(
     if not 1 <= streams <= MAX_STREAMS:
         raise InputError(f"A clip takes 1 to {MAX_STREAMS} streams, not {streams}.")
     settings.check()
+    if not settings.model_checksums and clip.origins.get("black_level_dn") == "the input":
+        settings = settings.updated(check_black_level=True)
     # Parts this long keep one stream's contexts apart.
     size = max(2 * settings.window.reach, 1)
     streams = min(streams, -(-len(wanted) // size))

@@ -83,6 +83,9 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--compile", action="store_true", help="use torch.compile; needs a C++ compiler"
     )
+    train.add_argument(
+        "--bfloat16", action="store_true", help="quicker, if the processor has instructions for it"
+    )
 
     export = commands.add_parser("export", help="export a run as it stands, checked against torch")
     export.add_argument("run", type=Path, help="such as runs/denoise-bayer")
@@ -103,6 +106,12 @@ def build_parser() -> argparse.ArgumentParser:
         "--fidelity",
         action="store_true",
         help="report whether measurements survive, on simulated frames",
+    )
+    evaluate.add_argument(
+        "--pictures",
+        type=Path,
+        metavar="DIR",
+        help="for --fidelity: also these well-lit PNG and JPEG pictures of what you film",
     )
     evaluate.add_argument("--short", type=Path, metavar="INPUT", help="your short exposures")
     evaluate.add_argument(

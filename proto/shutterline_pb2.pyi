@@ -113,7 +113,7 @@ class Flush(_message.Message):
     def __init__(self) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("camera", "output", "output_bits", "tier", "model", "gain", "model_checksums", "temporal")
+    __slots__ = ("camera", "output", "output_bits", "tier", "model", "gain", "model_checksums", "temporal", "defects", "noise_in_doubt", "check_black_level")
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_BITS_FIELD_NUMBER: _ClassVar[int]
@@ -122,6 +122,9 @@ class Settings(_message.Message):
     GAIN_FIELD_NUMBER: _ClassVar[int]
     MODEL_CHECKSUMS_FIELD_NUMBER: _ClassVar[int]
     TEMPORAL_FIELD_NUMBER: _ClassVar[int]
+    DEFECTS_FIELD_NUMBER: _ClassVar[int]
+    NOISE_IN_DOUBT_FIELD_NUMBER: _ClassVar[int]
+    CHECK_BLACK_LEVEL_FIELD_NUMBER: _ClassVar[int]
     camera: Camera
     output: Output
     output_bits: int
@@ -130,7 +133,16 @@ class Settings(_message.Message):
     gain: float
     model_checksums: _containers.RepeatedScalarFieldContainer[str]
     temporal: bool
-    def __init__(self, camera: _Optional[_Union[Camera, _Mapping]] = ..., output: _Optional[_Union[Output, str]] = ..., output_bits: _Optional[int] = ..., tier: _Optional[_Union[Tier, str]] = ..., model: _Optional[str] = ..., gain: _Optional[float] = ..., model_checksums: _Optional[_Iterable[str]] = ..., temporal: _Optional[bool] = ...) -> None: ...
+    defects: Defects
+    noise_in_doubt: bool
+    check_black_level: bool
+    def __init__(self, camera: _Optional[_Union[Camera, _Mapping]] = ..., output: _Optional[_Union[Output, str]] = ..., output_bits: _Optional[int] = ..., tier: _Optional[_Union[Tier, str]] = ..., model: _Optional[str] = ..., gain: _Optional[float] = ..., model_checksums: _Optional[_Iterable[str]] = ..., temporal: _Optional[bool] = ..., defects: _Optional[_Union[Defects, _Mapping]] = ..., noise_in_doubt: _Optional[bool] = ..., check_black_level: _Optional[bool] = ...) -> None: ...
+
+class Defects(_message.Message):
+    __slots__ = ("pixels",)
+    PIXELS_FIELD_NUMBER: _ClassVar[int]
+    pixels: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, pixels: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Camera(_message.Message):
     __slots__ = ("name", "width", "height", "bits", "packing", "stride_bytes", "pattern", "black_level_dn", "white_level_dn", "shutter_s", "reference_shutter_s", "fps", "scan", "line_time_s", "readout_time_s", "readout_ratio", "first_row", "white_balance", "colour_matrix", "noise", "gamma")

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from shutterline.camera.errors import CapacityError
 from shutterline.camera.mosaic import period
+from shutterline.camera.noise import MAX_PIXELS
 from shutterline.camera.settings import Settings
+from shutterline.camera.survey import MAX_SAMPLES
 from shutterline.server.batch import batch_limit
 from shutterline.server.metrics import BUDGET_BYTES, MEMORY_BYTES, STREAMS, STREAMS_LIMIT
 from shutterline.server.pipeline.cores import CORES
@@ -34,15 +36,16 @@ class Need(NamedTuple):
         frames = blocks + 2 * window.span + 3  # and the pieces of one that is arriving
         held = frames * layout.frame_bytes + blocks * settings.result_bytes + 4 * pixels
         running = min(batch * pixels, CORES * min(max(pixels, STACK_PIXELS), 3_000_000))
-        working = 20 * batch * pixels + 200 * running
+        surveying = 25 * pixels + 2 * layout.frame_bytes + MAX_SAMPLES * 5 * min(pixels, MAX_PIXELS)
+        working = 25 * batch * pixels + 200 * running
         if settings.temporal:
-            held += 7 * (window.span + batch) * pixels
+            held += 13 * (window.span + batch) * pixels
             working += 24 * batch * pixels
         if settings.task == "restore":
             held += 20 * samples
             plane = pixels // period(settings.camera.pattern or "mono") ** 2
             working += (420 * samples + 1300 * plane) // ZOOMS[settings.tier]
-        return cls(held, working)
+        return cls(max(held, surveying), working)
 
 
 class Admission:

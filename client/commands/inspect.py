@@ -12,14 +12,14 @@ from shutterline.camera.errors import InputError, UndescribedError
 from shutterline.camera.files.camera_file import format_camera
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.guessing import propose
-from shutterline.camera.sampling import spread
+from shutterline.camera.sampling import with_neighbours
 from shutterline.camera.settings import Settings
 from shutterline.camera.survey import Survey
 from shutterline.client.commands.arguments import clip_of
 from shutterline.client.commands.provenance import frame_record
 from shutterline.client.commands.table import print_table
 
-SAMPLES = 4
+SAMPLES = 6
 
 
 def measure(clip: Clip) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def measure(clip: Clip) -> dict[str, Any]:
     # With the pattern unknown, any Bayer order measures a mono frame well too.
     camera = clip.camera.updated(noise=None, pattern=clip.camera.pattern or "RGGB")
     survey, levels, problem = Survey(Settings(camera=camera)), [], clip.shortfall
-    for at in sorted(spread(range(len(clip)), SAMPLES)):
+    for at in sorted(with_neighbours(range(len(clip)), SAMPLES)):
         frame = clip.read(at)
         pixels = camera.layout.unpack(frame.data)
         levels.append(
@@ -53,7 +53,7 @@ def measure(clip: Clip) -> dict[str, Any]:
     }
     if survey.stamps:
         facts["floor_dn"] = survey.floor_dn + float(np.mean(camera.black_level_dn or 0))
-        facts |= {f"noise_{key}": value for key, value in survey.noise()}
+        facts |= {f"noise_{key}": value for key, value in survey.noise().noise}
     return {"measured": facts, "problem": problem or None}
 
 

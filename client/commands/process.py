@@ -79,6 +79,7 @@ def summarise(journal: Journal) -> dict[str, Any]:
         "models": list(models),
         "gain": gains,
         "clipped_share": clipped,
+        "defective_pixels": len(journal.settings.defective),
         "notes": list(notes),
     }
 
@@ -89,11 +90,14 @@ def report(summary: dict[str, Any], settings: Settings) -> None:
         " to ".join(dict.fromkeys(f"{gain:.3g}" for gain in summary["gain"])),
     )
     resumed = f", {summary['resumed']:,} of them from an earlier run" if summary["resumed"] else ""
+    share, defects = summary["clipped_share"], summary["defective_pixels"]
+    clipped = "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
     print(
         f"{PAST[settings.task].title()} {summary['frames']:,} {layout.width}×{layout.height} "
         f"frame{'s' * (summary['frames'] > 1)}{resumed} "
         f"in {summary['seconds']:.1f} s with {' + '.join(summary['models'])}, gain {gain}, "
-        f"{summary['clipped_share']:.1%} clipped: {summary['output']}"
+        f"{clipped} clipped, {defects:,} defective pixel{'s' * (defects != 1)} replaced: "
+        f"{summary['output']}"
     )
     for note in summary["notes"][:5]:
         print(note, file=sys.stderr)
@@ -120,6 +124,7 @@ def run(arguments: Namespace) -> None:
                 arguments.input,
                 models=models,
                 settings=settings.model_dump(mode="json", exclude_none=True),
+                defective_pixels=summary["defective_pixels"],
                 dark_map=clip.camera.dark_map and str(clip.camera.dark_map),
             )
             product = Product(

@@ -68,9 +68,11 @@ def run(arguments: Namespace) -> None:
     if arguments.fidelity:
         if not (denoisers := [model for model in chosen if model.manifest.task == "denoise"]):
             raise InputError("--fidelity reports on denoisers; `client models` lists them.")
+        pictures = Photos.under(arguments.pictures).paths if arguments.pictures else []
         tables = {
             model.name: {
-                measure: rounded(row, 3) for measure, row in score_fidelity(model, models).items()
+                measure: rounded(row, 3)
+                for measure, row in score_fidelity(model, models, pictures).items()
             }
             for model in denoisers
         }

@@ -81,7 +81,7 @@ class Training:
     def train(self, name: str, recipe: Recipe, init: str = "scratch") -> Path:
         """The run's folder, once it has had all its steps."""
         run, batches = Path(self.arguments.runs, name), recipe.batches(self.sources)
-        trainer = Trainer(recipe, run / CHECKPOINT, self.device)
+        trainer = Trainer(recipe, run / CHECKPOINT, self.device, bfloat16=self.arguments.bfloat16)
         run.mkdir(parents=True, exist_ok=True)
         if trainer.checkpoint.exists():
             trainer.resume()

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.faults import remove_faults
 from shutterline.camera.settings import WINDOWS
 from shutterline.camera.signal import clipping
+from shutterline.camera.streaks import remove_streaks
 from shutterline.models.data.batch import stacked
 from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.moving import random_moving_scene
@@ -14,7 +14,7 @@ from shutterline.models.data.pairs import AnySensor, sample
 from shutterline.models.data.photos import Photos
 from shutterline.models.data.scenes import spots
 from shutterline.server.pipeline.temporal.align import Thumbnails, by_colour, step_between
-from shutterline.server.pipeline.temporal.fuse import neighbours_of, stack
+from shutterline.server.pipeline.temporal.fuse import Source, neighbours_of, stack
 
 FRAMES = WINDOWS["temporal"].span
 
@@ -55,9 +55,10 @@ def burst(photos: Photos, rng: Generator, count: int, height: int, width: int) -
     )
     readings = np.stack([sensor.expose(frame, rng) for frame in light_dn])
     signals, noise = readings - np.float32(sensor.black_dn), noise.astype(np.float32)
-    streaks = remove_faults(signals, np.tile(noise, (FRAMES, 1)), sensor.span_dn, period)
+    streaks = remove_streaks(signals, noise[None], sensor.span_dn, period)
     frames = [
-        (by_colour(signal, period), rows) for signal, rows in zip(signals, streaks, strict=True)
+        Source(by_colour(signal, period), rows, None)
+        for signal, rows in zip(signals, streaks, strict=True)
     ]
     small = list(map(Thumbnails.of, signals))
     steps = list(map(step_between, small, small[1:]))

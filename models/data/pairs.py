@@ -9,22 +9,27 @@ import numpy as np
 from numpy.random import Generator
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.faults import remove_faults
 from shutterline.camera.mosaic import mosaic
 from shutterline.camera.signal import clipping
+from shutterline.camera.streaks import remove_streaks
 from shutterline.models.data.batch import stacked
 from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.darks import Darks
+from shutterline.models.data.lab_scenes import random_lab_scene, softened, wires
 from shutterline.models.data.photos import Photos, unbalance
-from shutterline.models.data.scenes import random_scene
+from shutterline.models.data.scenes import random_scene, spots
 from shutterline.models.data.sensor import Sensor, random_sensor
 from shutterline.server.pipeline.temporal.align import CELL, by_colour, warp
 from shutterline.server.pipeline.temporal.fuse import staying
 
 MAX_RATIO = 200
-AVERAGED = 0.25
+AVERAGED = 0.15
 """The share of batches that are means of several frames, as in temporal denoising."""
-NOISE_DOUBT = np.array([0.05, 0.15, 0.2, 0.2])
+LAB_SCENES = 0.62
+"""The share of crops that show what labs film. The rest are photos."""
+LASERS = np.array([[1, 0.15, 0.04], [0.08, 1, 0.2], [0.04, 0.3, 1]])
+"""How red, green and blue filters typically respond to a red, a green and a blue laser."""
+NOISE_DOUBT = np.array([0.05, 0.15, 0.1, 0.1])
 """How far off, as a share, estimates of read noise, system gain and streaks may be."""
 
 
@@ -34,6 +39,24 @@ def sample(scene: Floats, rng: Generator, *, mono: bool) -> Floats:
         grey: Floats = scene @ rng.dirichlet([3, 5, 2]).astype(np.float32)
         return grey
     return mosaic(unbalance(scene, rng))
+
+
+def tinted(grey: Floats, rng: Generator) -> Floats:
+    """(H, W) light as an RGGB sensor sees it: white, or that of a laser."""
+    if rng.random() < 0.5:
+        response = np.array([rng.uniform(0.35, 1), 1, rng.uniform(0.35, 1)])
+    else:
+        response = rng.choice(LASERS, p=[0.35, 0.5, 0.15]) ** rng.uniform(0.6, 1.5, 3)
+    return mosaic(grey[..., None] * response.astype(np.float32))
+
+
+def random_mask(rng: Generator, height: int, width: int) -> Array:
+    """(H, W): a caption bar, a masked corner or all of a frame that the camera lost."""
+    rows, columns = np.ogrid[:height, :width]
+    angle = rng.integers(4) * np.pi / 2 + rng.normal() * (rng.random() < 0.3)
+    depth = (rows - height / 2) * np.cos(angle) + (columns - width / 2) * np.sin(angle)
+    masked: Array = depth > (rng.uniform(0, 0.45) * height if rng.random() < 0.9 else -np.inf)
+    return masked
 
 
 def averaged(
@@ -91,31 +114,70 @@ class Pairs:
     capture: Callable[[Generator, int, int], Capture]
     mono: bool
 
+    def light(self, rng: Generator, height: int, width: int, capture: Capture) -> Floats:
+        """(H, W) in DN."""
+        sensor = capture.sensor
+        noise_dn = max(sensor.read_dn, 0.3)
+
+        def coloured(grey: Floats) -> Floats:
+            return grey if self.mono else tinted(grey, rng)
+
+        if rng.random() < LAB_SCENES:
+            # Most are as faint as the noise, where there is most to learn. The rest are well lit.
+            contrast = log_uniform(rng, 0.4, 3) if rng.random() < 0.75 else log_uniform(rng, 3, 100)
+            scene = random_lab_scene(rng, height, width)
+            if rng.random() < 0.15:  # on a bright field, whose shot noise drowns the read noise
+                field_dn = noise_dn**2 / sensor.shot_dn * log_uniform(rng, 1, 30)
+                field_dn = min(field_dn, sensor.span_dn / 3)
+                noise_dn = (noise_dn**2 + sensor.shot_dn * field_dn) ** 0.5
+                scene += field_dn / (contrast * noise_dn)
+            scene = coloured(scene)
+            return scene * np.float32(min(contrast * noise_dn, sensor.span_dn / 2 / scene.mean()))
+        photo = random_scene(self.photos, rng, height, width)
+        if rng.random() < 0.25:  # lenses that are wide open, and microscopes, are soft
+            photo = softened(photo, log_uniform(rng, 0.6, 3))
+        if rng.random() < 0.15:  # stray light
+            photo += photo.mean() * np.float32(log_uniform(rng, 0.2, 3))
+        white_dn = sensor.span_dn / capture.ratio * log_uniform(rng, 0.7, 1.6)
+        light_dn = sample(photo, rng, mono=self.mono) * np.float32(white_dn)
+        if rng.random() < 0.1:
+            count, radius_px = int(rng.integers(1, 60)), log_uniform(rng, 0.25, 0.8)
+            sparks = coloured(spots(rng, height, width, count, radius_px))
+            light_dn += sparks * np.float32(noise_dn * log_uniform(rng, 25, 400))
+        if rng.random() < 0.06:
+            lines = coloured(wires(rng, height, width))
+            light_dn += lines * np.float32(noise_dn * log_uniform(rng, 2, 20))
+        return light_dn
+
     def draw(
         self, rng: Generator, height: int, width: int, frames: int, fixed: float
     ) -> tuple[Array, ...]:
-        """Some frames' signal, then one crop's clipping, noise model, white and clean light.
+        """Some frames' signal, then one crop's clipping, noise model and clean light.
 
         The frames have a `fixed` share of their read noise's variance in common.
         """
-        sensor, ratio, bias_dn, noise = self.capture(rng, height, width)
-        scene = sample(random_scene(self.photos, rng, height, width), rng, mono=self.mono)
-        light_dn = scene * np.float32(sensor.span_dn / ratio * log_uniform(rng, 0.7, 1.6))
-        bias_dn = bias_dn or partial(sensor.read_noise, rng, light_dn.shape)
+        capture = self.capture(rng, height, width)
+        sensor, noise = capture.sensor, capture.noise.astype(np.float32)
+        light_dn = self.light(rng, height, width, capture)
+        bias_dn = capture.bias_dn or partial(sensor.read_noise, rng, light_dn.shape)
         pattern = fixed**0.5 * bias_dn() if fixed else 0
         biases = (pattern + (1 - fixed) ** 0.5 * bias_dn() for _ in range(frames))
         readings = np.stack([sensor.expose(light_dn, rng, bias) for bias in biases])
-        if rng.random() < 0.004:  # a camera sends zeros for a frame that it lost
-            readings, light_dn = 0 * readings, 0 * light_dn - np.float32(sensor.black_dn)
+        masked = random_mask(rng, height, width) if rng.random() < 0.04 else None
+        if masked is not None:
+            readings[:, masked] = mask_dn = rng.choice([0, 0, round(sensor.black_dn)])
+            light_dn[masked] = mask_dn - sensor.black_dn
         # A black level that is slightly off must come through, or dark areas would be biased.
         black_error_dn = rng.normal(0, 0.3 * sensor.read_dn) * (
             sensor.black_dn > 3 * sensor.read_dn
         )
+        signal = readings - np.float32(sensor.black_dn - black_error_dn)
+        blank = None if masked is None else np.broadcast_to(masked, signal.shape)
+        remove_streaks(signal, noise[None], sensor.span_dn, 1 if self.mono else 2, blank)
         return (
-            readings - np.float32(sensor.black_dn - black_error_dn),
+            signal,
             clipping(readings[:1], sensor.white_dn),
-            noise.astype(np.float32),
-            np.full((1, 1), sensor.span_dn, np.float32),
+            noise,
             np.minimum(light_dn, sensor.span_dn) + np.float32(black_error_dn),
         )
 
@@ -125,9 +187,7 @@ class Pairs:
         period = 1 if self.mono else 2
         fixed = rng.uniform(-0.6, 0.8, count).clip(0) * (frames > 1)
         crops = [self.draw(rng, height, width, frames, share) for share in fixed.tolist()]
-        signal, clipped, noise, ceiling_dn, clean = stacked(crops)
-        for at in range(frames):
-            remove_faults(signal[:, at], noise, ceiling_dn, period)
+        signal, clipped, noise, clean = stacked(crops)
         share = np.ones((count, 1, 1, 1), np.float32)
         for at in range(count * (frames > 1)):
             # Shot noise is never fixed.

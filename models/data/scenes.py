@@ -1,4 +1,4 @@
-"""Clean scenes: mostly photos, and also what labs film."""
+"""Clean scenes in colour: photos and even fields, some with points of light."""
 
 import numpy as np
 from numpy.random import Generator
@@ -8,13 +8,16 @@ from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.photos import Photos, linearise
 
 
-def spots_at(height: int, width: int, centres: Array, peaks: Array, radius_px: float) -> Floats:
-    """(height, width) Gaussian spots at (N, 2) rows and columns."""
+def spots_at(
+    height: int, width: int, centres: Array, peaks: Array, radius_px: Array | float
+) -> Floats:
+    """(height, width) Gaussian spots at (N, 2) rows and columns, with one radius or N."""
+    radii = np.reshape(radius_px, (-1, 1)).astype(np.float32)
 
     def profiles(length: int, places: Array) -> Floats:
-        distance = (np.arange(length) - places[:, None]) / radius_px
+        distance = np.subtract(np.arange(length), places[:, None], dtype=np.float32) / radii
         # The cap keeps far tails out of the denormal range, where arithmetic crawls.
-        profile: Floats = np.exp(-np.minimum(0.5 * distance**2, 30)).astype(np.float32)
+        profile: Floats = np.exp(-np.minimum(0.5 * distance**2, 30))
         return profile
 
     light: Floats = (profiles(height, centres[:, 0]).T * peaks.astype(np.float32)) @ profiles(

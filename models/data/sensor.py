@@ -25,6 +25,8 @@ class Sensor:
     column_dn: float = 0.0
     tail_share: float = 0.0
     """The share of pixels with three times the read noise, which makes its tails heavy."""
+    read_spread: float = 0.0
+    """How much the logarithm of the read noise differs between pixels, as it does in sCMOS."""
     response_spread: float = 0.0
     """How much the pixels' sensitivities differ."""
     hot_share: float = 0.0
@@ -41,6 +43,9 @@ class Sensor:
         noise = rng.standard_normal(shape, np.float32)
         noise.flat[rng.integers(noise.size, size=rng.poisson(self.tail_share * noise.size))] *= 3
         noise *= self.read_dn / (1 + 8 * self.tail_share) ** 0.5
+        if self.read_spread:
+            spread = rng.standard_normal(shape, np.float32) - self.read_spread
+            noise *= np.exp(self.read_spread * spread)
         return noise
 
     def expose(self, light_dn: Floats, rng: Generator, bias_dn: Floats | None = None) -> Floats:
@@ -60,21 +65,25 @@ class Sensor:
 
 
 def random_sensor(rng: Generator) -> Sensor:
-    """From a quiet scientific camera to a noisy high-speed one, 8 to 16 bits."""
+    """From a quiet scientific camera to a noisy high-speed one, 8 to 16 bits.
+
+    None has hot pixels: a network that learns to remove those removes tracers too.
+    """
     bits = int(rng.choice([8, 10, 12, 14, 16], p=[0.08, 0.12, 0.6, 0.1, 0.1]))
     if rng.random() < 0.025:  # test patterns have no noise but their rounding
-        return Sensor(bits, rng.uniform(0, 0.06) * 2**bits, 1e-3, 0.01, hot_share=2e-4)
+        return Sensor(bits, rng.uniform(0, 0.06) * 2**bits, 1e-3, 0.01)
     read_dn = max(0.35, log_uniform(rng, 1.5, 30) * 2.0 ** (bits - 12))
     # Some cameras subtract black themselves, and so clip half of the noise at zero.
     headroom = rng.choice([0, rng.uniform(0, 2), rng.uniform(5, 20)], p=[0.1, 0.06, 0.84])
+    streaked = rng.random() < 0.45
     return Sensor(
         bits=bits,
         black_dn=float(headroom * read_dn),
-        shot_dn=read_dn / log_uniform(rng, 1.5, 120),
+        shot_dn=read_dn / log_uniform(rng, 0.8, 100),
         read_dn=read_dn,
-        row_dn=read_dn * rng.uniform(0, 0.8) * (rng.random() < 0.75),
-        column_dn=read_dn * rng.uniform(0, 0.7) * (rng.random() < 0.75),
-        tail_share=log_uniform(rng, 0.001, 0.05) * (rng.random() < 0.4),
+        row_dn=read_dn * rng.uniform(0, 0.8) * streaked * (rng.random() < 0.85),
+        column_dn=read_dn * rng.uniform(0, 0.7) * streaked * (rng.random() < 0.85),
+        tail_share=log_uniform(rng, 0.001, 0.05) * (rng.random() < 0.25),
+        read_spread=rng.uniform(0.1, 0.45) * (rng.random() < 0.4),
         response_spread=rng.uniform(0, 0.008),
-        hot_share=log_uniform(rng, 5e-5, 1e-3) * (rng.random() < 0.25),
     )

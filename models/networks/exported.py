@@ -30,6 +30,14 @@ def blocked(x: Tensor) -> Tensor:
     return functional.conv2d(x, x.new_ones(x.shape[1], 1, 1, 1), groups=x.shape[1])
 
 
+def doubled(x: Tensor) -> Tensor:
+    """(N, C, H, W) with each pixel as 2×2. Compiled in bfloat16, `interpolate` has no gradient."""
+    if not torch.compiler.is_exporting():
+        return x[:, :, :, None, :, None].expand(-1, -1, -1, 2, -1, 2).flatten(4).flatten(2, 3)
+    larger: Tensor = functional.interpolate(x, scale_factor=2)
+    return larger
+
+
 def box_means(x: Tensor, side: int, stride: int) -> Tensor:
     """Of (N, C, H, W) with a few channels. Beyond the edges are zeros."""
     margin, channels = (side - stride) // 2, x.shape[1]

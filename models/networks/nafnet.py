@@ -4,9 +4,8 @@ from itertools import pairwise, starmap
 
 from pydantic import BaseModel
 from torch import Tensor, nn
-from torch.nn import functional
 
-from shutterline.models.networks.exported import blocked, mean_square, row_means, scaled
+from shutterline.models.networks.exported import blocked, doubled, mean_square, row_means, scaled
 from shutterline.models.networks.shuffle import to_pixels
 
 
@@ -111,10 +110,7 @@ class NafNet(nn.Module):
 
     def enlarged(self, x: Tensor, level: int) -> Tensor:
         x, lean = self.ups[level](x), level < self.lean_levels
-        larger: Tensor = (
-            functional.interpolate(x, scale_factor=2) if lean else blocked(to_pixels(x))
-        )
-        return larger
+        return doubled(x) if lean else blocked(to_pixels(x))
 
     def forward(self, x: Tensor) -> Tensor:
         skips = []

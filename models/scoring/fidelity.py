@@ -1,17 +1,20 @@
 """Whether measurements survive a denoiser, beside no filter and Gaussian filters.
 
-All frames are simulated. Mosaics are binned 2×2 before anything is measured in them.
+All noise and motion are simulated. Mosaics are binned 2×2 before anything is measured in them.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.description import Camera
-from shutterline.camera.motion import blurred
+from shutterline.camera.errors import InputError
+from shutterline.camera.motion import blurred, resized
 from shutterline.camera.settings import WINDOWS, Settings
+from shutterline.models.data.photos import open_photo
 from shutterline.models.data.scenes import spots_at
 from shutterline.models.data.sensor import Sensor
 from shutterline.models.scoring.correlation import displacements, window_centres
@@ -28,6 +31,9 @@ SPOT_RADIUS_PX, SPOT_PITCH_PX, BACKGROUND_DN = 1.2, 24, 10
 PATTERNS = {"particles": (0.02, 1.0), "speckle": (0.06, 1.6)}
 """Spots for each pixel, and their radius."""
 PATTERN_PEAKS = (3, 10)
+PICTURE_CONTRASTS = (0.5, 3)
+"""Their standard deviation, in units of the read noise."""
+DRIFT_PX = 0.35 + 0.2j
 BLURS_PX = (0.5, 0.7, 1, 1.5)
 Table = dict[str, dict[str, float]]
 """By measure, then by method."""
@@ -162,7 +168,7 @@ def motion(bench: Bench) -> Table:
     """A steady drift; and a vibration and vortices, both of which differ from frame to frame."""
     table, rng = {}, bench.rng
     motions: dict[str, tuple[Array, Callable[[Array], Array]]] = {
-        "steady": (np.arange(FRAMES) * (0.35 + 0.2j), np.ones_like),
+        "steady": (np.arange(FRAMES) * DRIFT_PX, np.ones_like),
         "vibrating": (rng.normal(0, 0.3, (FRAMES, 2)) @ [1, 1j], np.ones_like),
         "swirling": (np.cumsum(rng.uniform(0, 0.8, FRAMES)), swirl),
     }
@@ -183,6 +189,42 @@ def motion(bench: Bench) -> Table:
     return table
 
 
-def score_fidelity(model: Model, models: list[Model]) -> Table:
+def drifting(path: Path) -> Array:
+    """(FRAMES, SIDE, SIDE) from the middle of a picture, with a standard deviation of 1."""
+    picture = np.asarray(open_photo(path), np.float32).mean(2)
+    if min(picture.shape) < SIDE or not picture.std():
+        raise InputError(f"{path} is blank, or smaller than {SIDE}×{SIDE} pixels.")
+    down, across = np.meshgrid(*map(np.fft.fftfreq, picture.shape), indexing="ij")
+    turns = np.arange(FRAMES)[:, None, None] * (across * DRIFT_PX.real + down * DRIFT_PX.imag)
+    frames = np.fft.ifft2(np.fft.fft2(picture) * np.exp(-2j * np.pi * turns)).real
+    top, left = ((side - SIDE) // 2 for side in picture.shape)
+    middle: Array = frames[:, top : top + SIDE, left : left + SIDE]
+    return middle / np.float64(middle.std())
+
+
+def real_picture(bench: Bench, path: Path) -> Table:
+    """It is dimmed, and drifts steadily."""
+    table: Table = {}
+    side = SIDE * bench.zoom
+    pattern = np.stack([resized(frame, side, side) for frame in drifting(path)])
+    for contrast in PICTURE_CONTRASTS:
+        light = (BACKGROUND_DN + contrast * SENSOR.read_dn * pattern).clip(0, SENSOR.span_dn)
+        truth = bench.binned(light)
+        detail = truth - truth.mean()
+        for method, frames in bench.views(light).items():
+            measures = {
+                "error_sigma": float((frames - truth).std() / SENSOR.read_dn),
+                "contrast_kept": float((frames * detail).sum() / (detail**2).sum()),
+                "displacement_error_px": displacement_error(frames, np.array(DRIFT_PX)),
+            }
+            for measure, value in measures.items():
+                table.setdefault(f"{path.stem}_{measure}_at_{contrast}_sigma", {})[method] = value
+    return table
+
+
+def score_fidelity(model: Model, models: list[Model], pictures: list[Path]) -> Table:
     bench = Bench(model, [other for other in models if other.manifest.task == "fuse"])
-    return bias(bench) | small_spots(bench) | motion(bench)
+    table = bias(bench) | small_spots(bench) | motion(bench)
+    for path in pictures:
+        table |= real_picture(bench, path)
+    return table

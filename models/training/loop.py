@@ -11,6 +11,7 @@ from tqdm import trange
 
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.output import staging
+from shutterline.models.networks.nafnet import NafNet
 from shutterline.models.training.distributed import average_gradients, rank
 from shutterline.models.training.muon import Muon, is_matrix
 from shutterline.models.training.recipe import Batches, Recipe
@@ -20,14 +21,22 @@ WARM_UP_STEPS = 100
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, checkpoint: Path, device: str) -> None:
+    def __init__(
+        self, recipe: Recipe, checkpoint: Path, device: str, *, bfloat16: bool = False
+    ) -> None:
         torch.manual_seed(recipe.seed)
         self.recipe, self.checkpoint, self.device, self.step = recipe, checkpoint, device, 0
         self.model = recipe.build().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if bfloat16:
+            # A NAFNet sees only features in units of the noise. Readings need more bits.
+            for body in filter(lambda part: isinstance(part, NafNet), self.model.modules()):
+                body.forward = torch.autocast(device.partition(":")[0], torch.bfloat16)(
+                    body.forward
+                )
         parameters = list(self.model.parameters())
         others = [parameter for parameter in parameters if not is_matrix(parameter)]
         self.optimisers = [
-            Muon(filter(is_matrix, parameters)),
+            Muon(filter(is_matrix, parameters), torch.bfloat16 if bfloat16 else torch.float32),
             torch.optim.AdamW([{"params": others}], betas=(0.9, 0.98), weight_decay=0, fused=True),
         ]
 

@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024): momentum, orthogonalised. It needs far fewer steps than Adam.
 
-torch's own takes no convolution kernels and computes in bfloat16, which most CPUs emulate.
+torch's own takes no convolution kernels and always computes in bfloat16, which most CPUs emulate.
 """
 
 from collections import defaultdict
@@ -34,7 +34,8 @@ def is_matrix(parameter: Tensor) -> bool:
 class Muon(torch.optim.Optimizer):
     """Updates are scaled to the size of Adam's, so that the two share a learning rate."""
 
-    def __init__(self, matrices: Iterable[nn.Parameter]) -> None:
+    def __init__(self, matrices: Iterable[nn.Parameter], precision: torch.dtype) -> None:
+        self.precision = precision
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
@@ -47,7 +48,7 @@ class Muon(torch.optim.Optimizer):
             gradients = torch.stack([matrix.grad.flatten(1) for matrix in matrices])
             momentum = self.state[matrices[0]].setdefault("momentum", torch.zeros_like(gradients))
             momentum.lerp_(gradients, 1 - MOMENTUM)
-            updates = orthogonalise(gradients.lerp_(momentum, MOMENTUM))
+            updates = orthogonalise(gradients.lerp_(momentum, MOMENTUM).to(self.precision)).float()
             updates *= -0.2 * rate * max(updates.shape[1:]) ** 0.5
             for matrix, update in zip(matrices, updates, strict=True):
                 matrix.mul_(1 - rate * WEIGHT_DECAY).add_(update.reshape(matrix.shape))

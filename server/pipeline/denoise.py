@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.faults import remove_faults
+from shutterline.camera.blank import blank_pixels
 from shutterline.camera.mosaic import period
 from shutterline.camera.settings import Settings
 from shutterline.camera.signal import clipping
+from shutterline.camera.streaks import remove_streaks
+from shutterline.server.pipeline.bound import Measured, hold_within_noise
 from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.runtime import Model
 from shutterline.server.pipeline.strips import Strip, Tiling
@@ -23,6 +25,10 @@ class Noisy(NamedTuple):
     """One value for each frame, or a map over whole cells."""
     streaks: Floats
     """(N, H): what was taken from each row."""
+    blank: Array | None
+    """(N, H, W) marks, if any pixel is."""
+    measured: Measured
+    """Not padded."""
 
 
 def noise_of(settings: Settings, count: int = 1) -> Floats:
@@ -35,18 +41,36 @@ def tiling_for(settings: Settings, model: Model) -> Tiling:
     return Tiling(camera.layout.shape, camera.pattern or "", model.manifest.size_rules)
 
 
+def blank_in(readings: Array, saturated_dn: float) -> Array | None:
+    marks = [blank_pixels(frame, saturated_dn) for frame in readings]
+    if all(own is None for own in marks):
+        return None
+    return np.stack([np.zeros(readings.shape[1:], bool) if own is None else own for own in marks])
+
+
 def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
     """From (N, H, W) readings."""
     camera, count, tiling = settings.camera, len(readings), tiling_for(settings, model)
-    signal = settings.signal(readings)
-    streaks = remove_faults(
-        signal, noise_of(settings, count), camera.span_dn, period(camera.pattern or "")
+    measured = settings.signal(readings)
+    clipped = clipping(readings, camera.saturated_dn)
+    clipped.reshape(count, -1)[:, settings.defective] = 0
+    untouchable = blank = blank_in(readings, camera.saturated_dn)
+    if clipped.max() > 0:
+        saturated = clipped > 0
+        # A dark map would leave them at many levels, some of them below white.
+        np.maximum(measured, np.float32(camera.span_dn), out=measured, where=saturated)
+        untouchable = saturated if blank is None else saturated | blank
+    signal = measured.copy()
+    streaks = remove_streaks(
+        signal, noise_of(settings, count), camera.span_dn, period(camera.pattern or ""), blank
     )
     return Noisy(
-        tiling.pad(signal[:, None]),
-        tiling.pad(clipping(readings, camera.saturated_dn)[:, None]),
-        np.ones((count, 1, 1, 1), np.float32),
-        np.pad(streaks, ((0, 0), (tiling.top, tiling.bottom)), "reflect"),
+        signal=tiling.pad(signal[:, None]),
+        clipped=tiling.pad(clipped[:, None]),
+        share=np.ones((count, 1, 1, 1), np.float32),
+        streaks=np.pad(streaks, ((0, 0), (tiling.top, tiling.bottom)), "reflect"),
+        blank=None if blank is None else tiling.pad(blank),
+        measured=Measured(measured, untouchable),
     )
 
 
@@ -63,7 +87,10 @@ def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
             noise=noise,
             share=noisy.share[:, :, rows.start // cell : -(-rows.stop // cell)],
         )
-        return output[:, 0, *strip.keep]
+        clean = output[:, 0, *strip.keep]
+        assert settings.camera.noise
+        hold_within_noise(clean, noisy.measured.part(np.s_[:, strip.target]), settings.camera.noise)
+        return clean
 
     parts = each(run, tiling_for(settings, model))
     return np.concatenate(parts, 1) if len(parts) > 1 else parts[0]

@@ -65,6 +65,23 @@ def exposed(clean: Floats, scales: Array, settings: Settings) -> Array:
     return results
 
 
+def burnt_share(pixels: Array, settings: Settings) -> float:
+    """Of a result's pixels, those that a picture shows as white in any channel."""
+    white = (1 << settings.output_bits) - 1
+    if settings.output != "rgb" or pixels.max() < white:
+        return 0.0
+    channels = pixels[0, 0].size
+    below = cv2.inRange(pixels, (0,) * channels, (white - 1,) * channels)
+    return 1 - cv2.countNonZero(below) / below.size
+
+
+def keep_samples(linear: Array, clean: Floats, scales: Array, pattern: str) -> None:
+    """Give each pixel of (N, H, W, 3) `linear` the colour that it measured, as `raw` has it."""
+    factors = scales.astype(np.float32)[:, None, None]
+    for (y, x), letter in zip(np.ndindex(2, 2), pattern, strict=True):
+        np.multiply(clean[:, y::2, x::2], factors, out=linear[:, y::2, x::2, "RGB".index(letter)])
+
+
 def develop(clean: Floats, gains: list[float], settings: Settings, isp: Model | None) -> Array:
     """(N, H, W[, 3]) DN above black to the results' pixels. A mosaic needs an `isp` for colour."""
     scales = np.array(gains) / (settings.camera.span_dn if settings.output == "rgb" else 1)
@@ -79,4 +96,6 @@ def develop(clean: Floats, gains: list[float], settings: Settings, isp: Model | 
         store(linear[:, *strip.keep], results[:, strip.target], settings)
 
     each(demosaic, tiling)
+    if settings.output == "linear":
+        keep_samples(results, clean, scales, settings.camera.pattern or "")
     return results

@@ -13,6 +13,7 @@ from shutterline.camera.errors import InputError, ServerError, ShutterlineError
 from shutterline.camera.frames import Frame, Result, Stamp
 from shutterline.camera.plausibility import check_range
 from shutterline.camera.ramp import readout_ratio
+from shutterline.camera.sampling import MOST_SAMPLES, with_neighbours
 from shutterline.camera.settings import Settings
 from shutterline.camera.survey import Survey
 from shutterline.server.pipeline.buffer import Job, WindowBuffer
@@ -70,8 +71,8 @@ def plan(clip: Sequence[Array], settings: Settings) -> tuple[Settings, list[Job]
     layout = settings.camera.layout
     frames = [Frame(Stamp(index), layout.pack(readings)) for index, readings in enumerate(clip)]
     survey, buffer = Survey(settings), WindowBuffer(settings.window)
-    for frame in frames[:: 1 + len(frames) // 16]:
-        survey.add(frame)
+    for at in sorted(with_neighbours(range(len(frames)), MOST_SAMPLES)):
+        survey.add(frames[at])
     jobs = [job for frame in frames for job in buffer.push(frame)]
     return survey.resolve(), jobs + buffer.flush()
 

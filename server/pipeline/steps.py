@@ -14,7 +14,7 @@ from shutterline.camera.settings import Settings
 from shutterline.server.pipeline.buffer import Job
 from shutterline.server.pipeline.cores import each, free_cores
 from shutterline.server.pipeline.denoise import Noisy, denoise, prepare
-from shutterline.server.pipeline.develop import develop
+from shutterline.server.pipeline.develop import burnt_share, develop
 from shutterline.server.pipeline.runtime import Model
 from shutterline.server.pipeline.selection import Selection
 
@@ -23,6 +23,10 @@ Timer = Callable[[str], AbstractContextManager[object]]
 """Times the step that it is given the name of."""
 STACK_PIXELS = 200_000
 """Small frames go through every step together, up to this many pixels."""
+NOISE_IN_DOUBT = (
+    "The frames could not tell noise from scene, so less was removed; give several neighbouring "
+    "frames, or a camera file from `client calibrate --darks ... --flats ...`."
+)
 
 
 class Denoising:
@@ -66,11 +70,14 @@ class Denoising:
         gains = [self.settings.gain_of(result.stamp) for result in results]
         with self.timer("develop"):
             pictures = develop(light, gains, self.settings, isp)
+        in_doubt = self.settings.noise_in_doubt
         return [
             replace(
                 result,
                 pixels=pixels,
                 gain=gain,
+                clipped_share=max(result.clipped_share, burnt_share(pixels, self.settings)),
+                notes=(*result.notes, NOISE_IN_DOUBT) if in_doubt else result.notes,
                 models=(*result.models, isp.name) if isp else result.models,
             )
             for result, pixels, gain in zip(results, pictures, gains, strict=True)

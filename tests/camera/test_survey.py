@@ -7,7 +7,7 @@ from shutterline.camera.errors import InputError
 from shutterline.camera.frames import Frame, Stamp
 from shutterline.camera.mosaic import mosaic
 from shutterline.camera.settings import Settings
-from shutterline.camera.signal import remove_streaks
+from shutterline.camera.streaks import remove_streaks
 from shutterline.camera.survey import Survey
 from tests.scenes import SENSOR, camera, expose, scene, sensed
 
@@ -15,8 +15,8 @@ from tests.scenes import SENSOR, camera, expose, scene, sensed
 def resolve(frames, described=None, **options):
     described = (described or camera()).updated(width=frames[0].shape[1], height=frames[0].shape[0])
     survey = Survey(Settings(camera=described, **options))
-    for frame in frames:
-        survey.add(Frame(Stamp(0), frame.tobytes()))
+    for at, frame in enumerate(frames):
+        survey.add(Frame(Stamp(at), frame.tobytes()))
     return survey.resolve()
 
 

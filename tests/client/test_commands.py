@@ -82,13 +82,13 @@ def test_a_result_records_its_frames_and_its_making(denoise, client, tmp_path):
         200,
         exposures_s=[1e-4, 2e-4, 5e-4],
     )
-    succeed(*denoise, path, "--frames", "-2:", "--reference-shutter=1ms")
+    succeed(*denoise, path, "--frames", "-2:", "--reference-shutter=0.5ms")
     record = json.loads((tmp_path / "a.denoised.tif.json").read_text())
     found = [
         [frame[key] for key in ("number", "time_s", "shutter_s", "gain")]
         for frame in record["frames"]
     ]
-    assert np.allclose(found, [[-4, -0.004, 2e-4, 5], [-3, -0.003, 5e-4, 2]], rtol=1e-5)
+    assert np.allclose(found, [[-4, -0.004, 2e-4, 2.5], [-3, -0.003, 5e-4, 1]], rtol=1e-5)
     assert (
         record["models"].items()
         <= {model.name: model.checksum for model in client.models().models}.items()
@@ -140,7 +140,7 @@ def test_inputs_are_never_overwritten_and_results_only_when_forced(clip, denoise
 
 
 def test_a_file_that_ends_inside_a_frame_gives_the_whole_ones_and_fails(clip, denoise):
-    clip.write_bytes(clip.read_bytes()[:-72])
+    clip.write_bytes(expose(np.zeros((3, 32, 48))).tobytes()[:-72])
     assert "3,000 bytes are left over" in refusal(*denoise, clip)
     assert len(tifffile.imread(clip.with_suffix(".denoised.tif"))) == 2
 

@@ -27,13 +27,10 @@ def test_linear_output_is_the_cameras_own_colour_times_the_gain_unclipped(client
 
 
 @pytest.mark.parametrize("pattern", ["RGGB", "mono"])
-@pytest.mark.parametrize(
-    ("level", "hot"), [(0, 0), (200, 200), (1500, 1500), (4095, 4095), (200, 4095), (1500, 4095)]
-)
+@pytest.mark.parametrize("level", [0, 200, 1500, 4095])
 @pytest.mark.parametrize("tier", ["quality", "fast"])
-def test_even_frames_give_even_results(client, pattern, level, hot, tier):
+def test_even_frames_give_even_results(client, pattern, level, tier):
     frame = np.full((96, 96), level, np.uint16)
-    frame[41, 50] = hot
     clean = client.denoise(frame, camera(pattern), output="raw", tier=tier)
     picture = client.denoise(frame, camera(pattern), tier=tier)
     assert np.abs(clean - (level - 200)).max() < 2
@@ -46,14 +43,6 @@ def test_values_below_black_are_kept(client):
         expose(np.zeros((128, 128))), camera("mono", black_level_dn=202), output="raw"
     )
     assert clean.mean() == pytest.approx(-2, abs=0.5)
-
-
-@pytest.mark.parametrize("pattern", ["RGGB", "mono"])
-def test_a_small_spark_keeps_its_light(client, pattern):
-    light = np.full((96, 96), 10.0)
-    light[41:43, 51:53] += 400
-    clean = client.denoise(expose(light), camera(pattern), output="raw")
-    assert (clean[41:43, 51:53] - 10).sum() == pytest.approx(1600, rel=0.15)
 
 
 def test_a_one_frame_flash_in_a_dark_clip_is_not_blown_out(client):

@@ -6,9 +6,10 @@ import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.mosaic import period
+from shutterline.camera.motion import grid, resized, sample
 from shutterline.camera.noise import measure_bands, tiles_of
 from shutterline.camera.settings import WINDOWS, Settings
-from shutterline.camera.signal import remove_streaks
+from shutterline.camera.streaks import remove_streaks
 from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.denoise import Noisy, noise_of
 from shutterline.server.pipeline.runtime import Model
@@ -21,22 +22,40 @@ STAYING_PX = 6
 """Over moves of less than this, a fixed pattern smears into blotches rather than averaging out."""
 
 
-class Neighbour(NamedTuple):
+class Source(NamedTuple):
+    """What a frame gives to those around it."""
+
     colours: Floats
     """Its signal, `by_colour`."""
     streaks: Floats
+    blank: Array | None
+
+
+class Neighbour(NamedTuple):
+    colours: Floats
+    streaks: Floats
     offsets: Floats
+    filmed: Array | None
+    """Marks the cells that those offsets do not take into a mask, if it has one."""
+
+    @classmethod
+    def of(cls, source: Source, offsets: Floats) -> "Neighbour":
+        filmed, size = None, offsets.shape[:2]
+        if source.blank is not None:
+            masked = resized(source.blank.astype(np.float32), *size)
+            filmed = sample(masked, grid(*size) + offsets) == 0
+        return cls(source.colours, source.streaks, offsets, filmed)
 
 
 def neighbours_of(
-    at: int, frames: list[tuple[Floats, Floats]], steps: list[tuple[Floats, Floats]]
+    at: int, frames: list[Source], steps: list[tuple[Floats, Floats]]
 ) -> list[Neighbour]:
-    """Of one of a window's colours and (H,) streaks. `steps` lead to each next one."""
+    """Of one of a window's frames. `steps` lead to each next one."""
     offsets = chained([back for _, back in steps[:at][::-1]]) + chained(
         [on for on, _ in steps[at:]]
     )
     others = frames[:at][::-1] + frames[at + 1 :]
-    return [Neighbour(*frame, way) for frame, way in zip(others, offsets, strict=True)]
+    return [Neighbour.of(frame, way) for frame, way in zip(others, offsets, strict=True)]
 
 
 def stack(
@@ -46,9 +65,11 @@ def stack(
     aligned = np.empty((NEIGHBOURS, *shape), np.float32)
     seen = np.zeros((NEIGHBOURS, *(side // CELL for side in shape)), np.float32)
     aligned[len(neighbours) :] = 0
-    for (colours, _, offsets), out, view in zip(neighbours, aligned, seen, strict=False):
+    for (colours, _, offsets, filmed), out, view in zip(neighbours, aligned, seen, strict=False):
         warp(colours, offsets, rows, out)
         view[...] = seen_by(offsets, cells(rows))
+        if filmed is not None:
+            view *= filmed[cells(rows)]
     return aligned, seen
 
 
@@ -69,7 +90,10 @@ def fixed_share(own: Floats, neighbours: list[Neighbour], noise: Floats, period:
         measure_bands(x).T for x in (first + second, first - second)
     )
     texture = texture / (noise[0] ** 2 + noise[1] * level.clip(0) / 2)
-    quiet = texture <= np.median(texture)
+    noisy = (np.ptp(first, axis=1) > 0) & (np.ptp(second, axis=1) > 0)  # masks are not
+    if not noisy.any():
+        return 0.0
+    quiet = noisy & (texture <= np.median(texture[noisy]))
     shared = (together - apart)[quiet].sum() / ((together + apart)[quiet].sum() + 1e-9)
     moves_px = CELL * np.array([other.offsets[::8, ::8] for other in neighbours])
     return max(float(shared), 0) * staying(moves_px)
@@ -79,7 +103,7 @@ def mean_streaks(own: Floats, neighbours: list[Neighbour], weights: Floats) -> F
     """(H,): what was taken from the rows of a mean that has these (K, h) weights."""
     rows, weights = np.arange(len(own)), weights.repeat(CELL, 1)
     mean = (1 - weights.sum(0)) * own
-    for (_, streaks, offsets), weight in zip(neighbours, weights, strict=False):
+    for (_, streaks, offsets, _), weight in zip(neighbours, weights, strict=False):
         drop = 2 * np.rint(offsets[:, ::8, 1].mean(1) * CELL / 2).astype(int).repeat(CELL)
         mean += weight * streaks.take(rows + drop, mode="clip")
     # Rows that found no partners have the streaks of one frame, which are best left removed.
@@ -122,6 +146,6 @@ def fuse(own: Noisy, neighbours: list[Neighbour], settings: Settings, model: Mod
     # mean has far weaker streaks, so they are put back and removed with a lighter hand.
     fused += mean_streaks(own.streaks[0], neighbours, row_weights)[:, None]
     weaker = np.sqrt([share.mean(), 0, 1 / (len(neighbours) + 1), 0], dtype=np.float32)
-    remove_streaks(fused[None], noise * weaker, camera.span_dn, step)
+    remove_streaks(fused[None], noise * weaker, camera.span_dn, step, own.blank)
     keep_light(signal, fused, float(noise[0, 0]))
     return own._replace(signal=fused[None, None], share=share[None, None])

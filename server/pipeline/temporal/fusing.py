@@ -8,6 +8,7 @@ import numpy as np
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.frames import Frame, Result
 from shutterline.camera.mosaic import period
+from shutterline.server.pipeline.bound import Measured
 from shutterline.server.pipeline.buffer import Job, Shared
 from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.denoise import Noisy
@@ -18,21 +19,27 @@ from shutterline.server.pipeline.temporal.align import (
     interleave,
     step_between,
 )
-from shutterline.server.pipeline.temporal.fuse import fuse, neighbours_of
+from shutterline.server.pipeline.temporal.fuse import Source, fuse, neighbours_of
 
 
 class Ready(NamedTuple):
-    colours: Floats
-    streaks: Floats
+    source: Source
     clipped: Array
+    measured: Measured
     thumbnails: Thumbnails
     result: Result
 
     def noisy(self) -> Noisy:
         """As it was prepared. A window keeps each signal in one form only, to save memory."""
-        signal = interleave(self.colours, np.empty(self.clipped.shape[2:], np.float32))
+        source = self.source
+        signal = interleave(source.colours, np.empty(self.clipped.shape[2:], np.float32))
         return Noisy(
-            signal[None, None], self.clipped, np.ones((1, 1, 1, 1), np.float32), self.streaks[None]
+            signal=signal[None, None],
+            clipped=self.clipped,
+            share=np.ones((1, 1, 1, 1), np.float32),
+            streaks=source.streaks[None],
+            blank=None if source.blank is None else source.blank[None],
+            measured=self.measured,
         )
 
 
@@ -48,17 +55,21 @@ class Fusing(Denoising):
 
     def ready(self, frames: list[Frame]) -> list[Ready]:
         readings, results = self.read(frames)
-        signals, clipped, _, streaks = self.prepare(readings, frames[0].stamp)
+        noisy = self.prepare(readings, frames[0].stamp)
         step = period(self.settings.camera.pattern or "")
+
+        def blank(at: int) -> Array | None:
+            return noisy.blank[at] if noisy.blank is not None and noisy.blank[at].any() else None
+
         return [
             Ready(
-                by_colour(signal, step),
-                streaks[at],
-                clipped[at, None],
+                Source(by_colour(signal, step), noisy.streaks[at], blank(at)),
+                noisy.clipped[at, None],
+                noisy.measured.part(slice(at, at + 1)),
                 Thumbnails.of(signal),
                 results[at],
             )
-            for at, signal in enumerate(signals[:, 0])
+            for at, signal in enumerate(noisy.signal[:, 0])
         ]
 
     def motion(self, frame: Frame) -> tuple[Floats, Floats]:
@@ -71,7 +82,7 @@ class Fusing(Denoising):
         own = self.frames[indices[at]]
         model, _ = self.model("fuse", own.result.stamp)
         with self.timer("fuse"):
-            frames = [self.frames[index][:2] for index in indices]
+            frames = [self.frames[index].source for index in indices]
             neighbours = neighbours_of(at, frames, [self.motions[index] for index in indices[:-1]])
             noisy = fuse(own.noisy(), neighbours, self.settings, model)
         return self.finish(*self.denoise(noisy, [served(own.result, model, [])]))[0]

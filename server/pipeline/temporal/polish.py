@@ -17,6 +17,10 @@ WINDOW = 0.8
 """Blocks: the radius over which motion is taken to be even."""
 DOUBT = 0.25
 """Pixels: how far off the motion of the whole frame may be."""
+SIGNIFICANT = 20
+"""Chi-squared, of six terms. Following a pull that noise can explain blurs wires that are still."""
+CHANCE_SURPLUS = 15
+"""Likewise for local pulls, over the root of the number of blocks: about 3 deviations."""
 
 
 def evidence(first: Floats, second: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats]:
@@ -68,20 +72,23 @@ def polished(first: Floats, second: Floats, offsets: Floats) -> Floats:
     size = variance.shape
     terms = np.dstack([(grid(*size) + 0.5) / size[::-1] - 0.5, np.ones(size)]).reshape(-1, 3)
     pairs = (terms[:, :, None] * terms[:, None]).reshape(-1, 9)
-    affine = shrunk(
-        (pull.reshape(-1, 2).T @ terms).ravel(),
-        (stiffness.reshape(-1, 4).T @ pairs).reshape(2, 2, 3, 3).swapaxes(1, 2).reshape(6, 6),
-        np.kron(np.eye(2), (variance.ravel() @ pairs).reshape(3, 3)) / DOUBT**2,
-    )
+    whole_pull = (pull.reshape(-1, 2).T @ terms).ravel()
+    whole_noise = np.kron(np.eye(2), (variance.ravel() @ pairs).reshape(3, 3))
+    affine = np.zeros(6)
+    if whole_pull @ np.linalg.pinv(whole_noise) @ whole_pull > SIGNIFICANT:
+        affine = shrunk(
+            whole_pull,
+            (stiffness.reshape(-1, 4).T @ pairs).reshape(2, 2, 3, 3).swapaxes(1, 2).reshape(6, 6),
+            whole_noise / DOUBT**2,
+        )
     change = (terms @ affine.reshape(2, 3).T).reshape(pull.shape)
     pull = blurred(pull - (stiffness * change[..., None, :]).sum(3), WINDOW).reshape(*size, 2)
     stiffness = blurred(stiffness.reshape(*size, 4), WINDOW).reshape(*size, 2, 2)
     variance = blurred(variance, WINDOW) / (4 * np.pi * WINDOW**2) + 1e-12
     # Local motion is believed only as far as the pulls exceed what noise would give.
-    excess = ((pull**2).sum(2) / variance - 2).sum() / (
-        (stiffness**2).sum((2, 3)) / variance + 1e-9
-    ).sum()
-    if excess > 0:
+    surplus = ((pull**2).sum(2) / variance - 2).sum()
+    excess = surplus / ((stiffness**2).sum((2, 3)) / variance + 1e-9).sum()
+    if surplus > CHANCE_SURPLUS * variance.size**0.5:
         change += shrunk(
             pull, stiffness, (variance / min(excess, DOUBT**2))[..., None, None] * np.eye(2)
         )

@@ -1,0 +1,95 @@
+"""How much of what was measured as noise is shown to be noise.
+
+A sensor's noise is equally strong in every direction that a patch of pixels can vary in. Light
+that came through a lens is not: neighbours agree, and so do colours. So noise is a plateau under
+the patches' principal components, and where even the weakest still fall, the scene reaches them.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+
+SIDE = 8
+BUSY = 1.5
+"""Times the supposed variance. Noise alone passes this in one patch of a hundred."""
+SLACK = 0.85
+"""Real noise is not perfectly white, and leaving out busy patches trims its tails."""
+LOW_TAIL = 1.9
+"""Standard deviations below its mean that one pixel in 200 must reach. Gaussian noise reaches 2.6
+and a few photons 2.2, but no pattern of light goes below black."""
+PRIOR_PATCHES = 8
+FLOOR_PATCHES, FLOOR_STEEPNESS = 256, 4
+
+
+@cache
+def streak_free() -> Floats:
+    """(64, 48): a basis of the patches that have no streaks and no even colour."""
+    rows, columns = np.divmod(np.arange(SIDE * SIDE), SIDE)
+    lines = [axis == line for axis in (rows, columns) for line in range(SIDE)]
+    others = np.array([*lines[1:], rows % 2 == columns % 2], np.float32)
+    basis: Floats = np.linalg.svd(others)[2][len(others) :].T
+    return basis
+
+
+@cache
+def smoothness() -> Array:
+    """The covariance of a soft scene. It orders the components where patches are few."""
+    rows, columns = np.divmod(np.arange(SIDE * SIDE), SIDE)
+    distance = np.hypot(rows - rows[:, None], columns - columns[:, None])
+    covariance: Array = streak_free().T @ np.exp(-distance / 2) @ streak_free()
+    return covariance
+
+
+def component_variances(patches: Floats, quiet: Array) -> Array:
+    """Of the `quiet` ones, weakest first.
+
+    Each half is measured along the components of the other, so chance adds no fall. Busy patches
+    help to find those, with no more weight than the rest.
+    """
+    even = patches / np.sqrt((patches**2).mean(1, keepdims=True) + 1e-6)
+    total = np.zeros(patches.shape[1])
+    for half in (0, 1):
+        taught, tested = even[1 - half :: 2], patches[half::2][quiet[half::2]]
+        components = np.linalg.eigh(taught.T @ taught + PRIOR_PATCHES * smoothness())[1]
+        total += ((tested @ components) ** 2).sum(0)
+    return total / np.count_nonzero(quiet)
+
+
+def reaches_down(patches: Floats) -> bool:
+    """Whether each colour goes as far below its mean as noise would."""
+    colours = patches.reshape(-1, 2, SIDE // 2, 2).swapaxes(1, 2).reshape(-1, 4)
+    return len(patches) < 32 or bool(np.quantile(colours, 0.005, axis=0).max() < -LOW_TAIL)
+
+
+def noise_share(patches: Floats, quarter: int, steepness: float, *, has_tails: bool) -> float:
+    """0 to 1, of (N, 64) patches about their mean, in units of their supposed noise.
+
+    The plateau should reach from the weakest quarter of the components to the given one, from 0.
+    Where it falls instead, the scene is taken to go on below by `steepness` times that fall.
+    Noise `has_tails` unless it is clipped at zero or hidden by rounding.
+    """
+    varying = patches @ streak_free()
+    energy = (varying**2).mean(1)
+    quiet = energy <= max(BUSY, np.quantile(energy, min(1, 0.02 + 128 / len(energy))))
+    if has_tails and not reaches_down(patches[quiet]):
+        return 0.0
+    quarters = component_variances(varying, quiet).reshape(4, -1)
+    weakest, stronger = quarters[0].mean(), np.median(quarters[quarter])
+    chance = 2 * (2 / quarters.shape[1] / np.count_nonzero(quiet)) ** 0.5
+    fall = max(stronger - weakest * (1 + chance), 0)
+    return float(np.clip((weakest * (1 + chance) - steepness * fall) / SLACK, 0, 1))
+
+
+def floor_share(patches: Floats) -> float:
+    """As `noise_share`, for a scene that fills the frame but stops short of the finest detail.
+
+    The plateau is then narrow, so it is measured in all patches and must be quite flat.
+    """
+    varying = patches @ streak_free()
+    if len(varying) < FLOOR_PATCHES or not reaches_down(patches):
+        return 0.0
+    eighths = component_variances(varying, np.ones(len(varying), bool)).reshape(8, -1).mean(1)
+    fall = max(eighths[1] - eighths[0], 0)
+    return float(np.clip(eighths[0] - FLOOR_STEEPNESS * fall, 0, 1))

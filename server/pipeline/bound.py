@@ -1,0 +1,45 @@
+"""The rule that holds whatever the models do: remove only what the noise can explain."""
+
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.description import NoiseModel
+
+MAX_DEVIATIONS = 5
+"""How far a pixel may move. Gaussian noise goes further in one pixel of two million."""
+CACHED_PIXELS = 50_000
+"""At a time."""
+
+
+class Measured(NamedTuple):
+    """Frames as the sensor gave them, with only their defects mended."""
+
+    signal: Floats
+    """(N, H, W) DN above black."""
+    untouchable: Array | None
+    """Marks the saturated and the blank pixels, if there are any. They have no noise to remove."""
+
+    def part(self, index: slice | tuple[slice, slice]) -> Self:
+        marks = self.untouchable
+        return type(self)(self.signal[index], None if marks is None else marks[index])
+
+
+def hold_within_noise(clean: Floats, measured: Measured, noise: NoiseModel) -> None:
+    """Bring (N, H, W) `clean` back to within reach of what was measured, in place."""
+    in_the_dark = MAX_DEVIATIONS * noise.deviation_dn(0)
+    step = max(CACHED_PIXELS // clean.shape[2], 1)
+    for result, signal in zip(clean, measured.signal, strict=True):
+        for start in range(0, len(signal), step):
+            band, read = result[start : start + step], signal[start : start + step]
+            if cv2.norm(band, read, cv2.NORM_INF) < in_the_dark / 1.001:
+                continue
+            reach = MAX_DEVIATIONS * noise.deviation_dn(read)
+            np.maximum(band, read - reach, out=band)
+            # A reading that fell short understates its shot noise, which is that of the true light.
+            reach = MAX_DEVIATIONS * noise.deviation_dn(read + reach)
+            np.minimum(band, read + reach, out=band)
+    if measured.untouchable is not None:
+        np.copyto(clean, measured.signal, where=measured.untouchable)
