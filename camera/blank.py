@@ -8,6 +8,8 @@ PROBE = 4
 """Pixels between those that are looked at first, so that ordinary frames cost little."""
 SQUARE = PROBE * PROBE
 """Pixels to a side of the smallest mask. Even half a DN of noise never leaves so many equal."""
+BAR_BACKGROUND = 0.65
+"""The least share of a caption bar that is not text."""
 
 
 def even_squares(readings: Array, side: int) -> Array:
@@ -46,9 +48,11 @@ def bars(readings: Array) -> Array:
     quarter = len(even) // 4
     # With even rows in the middle too, this is a dark scene that was clipped at zero.
     if not even[quarter:-quarter].any():
-        for edge in (even[:quarter], even[: -quarter - 1 : -1]):
-            if edge[0]:
-                edge[: np.flatnonzero(edge)[-1]] = True
+        for inwards in (np.s_[:quarter], np.s_[: -quarter - 1 : -1]):
+            if even[inwards].any():
+                last = np.flatnonzero(even[inwards])[-1]
+                bar = readings[inwards][: last + 1]
+                even[inwards][:last] |= (bar == bar[-1, 0]).mean() > BAR_BACKGROUND
     return even
 
 
@@ -63,3 +67,23 @@ def blank_pixels(readings: Array, saturated_dn: float) -> Array | None:
         return None
     blank: Array = rows[:, None] | columns
     return blank | masks(readings) if masked else blank
+
+
+def fill_blank(blank: Array, *images: Array) -> None:
+    """Mirror (H, W) `images` a little way into their `blank` pixels, in place.
+
+    A denoiser then sees no step there, and so cannot smear it.
+    """
+    empty = blank.copy()
+    for turn in (np.asarray, np.flipud, np.transpose, np.rot90):
+        marks = turn(empty)
+        edges, columns = np.nonzero(marks[1:] & ~marks[:-1])
+        for depth in range(1, SQUARE + 1):
+            # The last filmed row is the mirror, so a mosaic's colours stay in their places.
+            inside = (edges - depth >= 0) & (edges + depth < len(marks))
+            edges, columns = edges[inside], columns[inside]
+            usable = marks[edges + depth, columns] & ~marks[edges - depth, columns]
+            edges, columns = edges[usable], columns[usable]
+            for image in map(turn, images):
+                image[edges + depth, columns] = image[edges - depth, columns]
+            marks[edges + depth, columns] = False

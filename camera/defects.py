@@ -13,10 +13,14 @@ from shutterline.camera.description import NoiseModel
 from shutterline.camera.signal import around
 
 MIN_SAMPLES = 3
+MANY_SAMPLES = 8
+"""Too many for passing particles to light one pixel in all of them."""
 STANDS_OUT = 5
 """Standard deviations of one frame's noise, beyond every neighbour of its colour."""
 GLOW = 0.04
 """The least share of a point's peak that a lens puts on each pixel beside it."""
+LASER_GLOW = 0.006
+"""The same on a mosaic, where the pixels beside it may be nearly blind to its colour."""
 PLAIN_GLOW = 0.25
 """A share that makes a point the scene's, however busy its surroundings."""
 MAX_SHARE = 0.002
@@ -34,6 +38,21 @@ class LonePixels(NamedTuple):
     """Those of them that are strong enough for a glow to have shown."""
 
 
+class Points(NamedTuple):
+    """That stay put, and show no glow."""
+
+    places: Array
+    most_glow: Array
+    """The share of its peak that could have gone unseen beside each."""
+
+
+def in_all_colours(places: Array, width: int) -> bool:
+    """Defects fall on red, green and blue alike. A laser's points show in one of them."""
+    rows, columns = np.divmod(places, width)
+    counts = np.bincount(2 * (rows % 2) + columns % 2, minlength=4)
+    return bool(counts.min() > 0 and counts.max() <= 4 * counts.min())
+
+
 class PixelHistory:
     """Each pixel's lowest, highest and mean signal over the samples."""
 
@@ -47,7 +66,7 @@ class PixelHistory:
         self.total += signal
         self.count += 1
 
-    def lone_pixels(self, noise: NoiseModel, blank: Array | None) -> LonePixels:
+    def lone_pixels(self, noise: NoiseModel, blank: Array | None, period: int) -> LonePixels:
         """The hot and the dead."""
         mean = self.total / np.float32(self.count)
         step = mean[:, 2:] - mean[:, :-2]
@@ -64,10 +83,14 @@ class PixelHistory:
             self.examine(mean, weakest, sign, rows, columns, noise)
             for sign, weakest in ((1, self.lowest), (-1, self.highest))
         ]
-        suspect, defective = (np.sort(np.concatenate(part)) for part in zip(*found, strict=True))
-        if len(suspect) > max(MAX_SHARE * mean.size, 8):
-            return LonePixels(suspect[:0], suspect[:0])
-        return LonePixels(suspect, defective if self.count >= MIN_SAMPLES else suspect[:0])
+        suspect, most_glow = (np.concatenate(part) for part in zip(*found, strict=True))
+        defective = suspect[most_glow < GLOW]
+        if period > 1 and not in_all_colours(defective, mean.shape[1]):
+            defective = suspect[most_glow < LASER_GLOW]
+        most = max(MAX_SHARE * mean.size, 8)
+        if len(defective) > most or self.count < MIN_SAMPLES:
+            defective = defective[:0]
+        return LonePixels(suspect if len(suspect) <= most else defective, np.sort(defective))
 
     def examine(
         self,
@@ -77,7 +100,7 @@ class PixelHistory:
         rows: Array,
         columns: Array,
         noise: NoiseModel,
-    ) -> LonePixels:
+    ) -> Points:
         """Of the given places: hot ones with a `sign` of 1, and dead ones with -1."""
         same_colour = around(mean, rows, columns, 2)[RING]
         sigma = noise.deviation_dn(same_colour.max(0))
@@ -90,14 +113,24 @@ class PixelHistory:
             return values
 
         stays = sign * weakest[rows, columns] - ring(weakest, 2, RING).mean(0) > peak / 2
-        # The sides against the next pixels of their colours. Laser light shows in one colour only.
-        touching, further = (
-            ring(mean, distance, SIDES).mean(0) - np.median(ring(mean, distance + 2, SIDES), 0)
-            for distance in (1, 2)
-        )
-        glow = np.maximum(touching, further)
-        glow_noise = np.maximum(sigma / self.count**0.5, ring(mean, 4, RING).std(0)) / 2**0.5
-        suspect = stays & (glow < np.minimum(3 * glow_noise, PLAIN_GLOW * peak))
-        ruled_out = np.maximum(abs(touching), abs(further)) + glow_noise < GLOW * peak
+
+        def glows(image: Floats) -> Array:
+            """Its sides against the next pixels of their colours. Lasers show in one colour."""
+            return np.array(
+                [
+                    ring(image, near, SIDES).mean(0) - np.median(ring(image, near + 2, SIDES), 0)
+                    for near in (1, 2)
+                ]
+            )
+
+        def unseen(image: Floats) -> Array:
+            noise_dn = np.maximum(sigma / self.count**0.5, ring(image, 4, RING).std(0))
+            glow_dn: Array = noise_dn / 2**0.5
+            return glow_dn
+
+        suspect = stays & (glows(mean).max(0) < np.minimum(3 * unseen(mean), PLAIN_GLOW * peak))
+        # Where particles pass, each pixel's weakest reading is far plainer than its mean.
+        views = (mean, weakest) if self.count >= MANY_SAMPLES else (mean,)
+        most_glow = np.min([abs(glows(x)).max(0) + unseen(x) for x in views], 0) / peak
         places = rows * mean.shape[1] + columns
-        return LonePixels(places[suspect], places[suspect & ruled_out])
+        return Points(places[suspect], most_glow[suspect])

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.whiteness import SIDE, floor_share, noise_share
+from shutterline.camera.whiteness import BUSY, SIDE, floor_share, noise_share, symmetric_share
 
 U, V = np.indices((SIDE, SIDE))
 DCT = np.cos(np.pi * U * (V + 0.5) / SIDE) * np.where(U == 0, 1 / SIDE, 2 / SIDE) ** 0.5
@@ -29,6 +29,8 @@ REFUTING = 0.3
 SKEW = 0.6
 """Gaussian noise alone leans this far to the bright side in one block of 40."""
 ROUNDING_VARIANCE = 1 / 12
+EVEN = 3
+"""A frame whose variance differs by less than this factor has one floor of noise throughout."""
 DARK_STEEPNESS, LIT_STEEPNESS = 1.5, 3.5
 """Texture grows with the light just as shot noise does, so lit blocks must be flatter. These are
 the least that leave nothing of simulated laser speckle of one pixel."""
@@ -101,6 +103,8 @@ class Estimate(NamedTuple):
     most: Variance
     shown: Variance
     """The part of it that behaves as noise does."""
+    symmetric: float
+    """The share of it that is no more skewed than noise can be."""
 
 
 def measure_bands(blocks: Floats) -> Floats:
@@ -180,15 +184,26 @@ def estimate_noise(blocks: Blocks, black_dn: float, *, differences: bool) -> Est
     residuals = (blocks.values - blocks.values.mean(2, keepdims=True)) / sigma[..., None]
     reaches_zero = (blocks.values.min((1, 2)) + black_dn < 1).mean() > 0.05
 
+    shot_skew = sigma / np.maximum(level, sigma / 10)
+
     def share(chosen: Array, steepness: float) -> float:
         chosen = chosen if np.count_nonzero(chosen) >= 16 else np.ones_like(chosen)
-        has_tails = bool(np.median(sigma[chosen]) > 1 and not reaches_zero)
-        return noise_share(
-            as_mosaic(residuals[chosen]), 3 if differences else 2, steepness, has_tails=has_tails
-        )
+        has_tails = np.median(sigma[chosen]) > 1 and not reaches_zero
+        skew = float(np.median(shot_skew[chosen])) if has_tails else None
+        return noise_share(as_mosaic(residuals[chosen]), 3 if differences else 2, steepness, skew)
 
     lit = most.at(level.max(1)) > 2 * most.dark
-    dark_share = share(~lit, DARK_STEEPNESS)
-    if dark_share < 1 and not lit.any():
-        dark_share = max(dark_share, floor_share(as_mosaic(residuals)))
-    return Estimate(most, Variance(most.dark * dark_share, most.slope * share(lit, LIT_STEEPNESS)))
+    shown = Variance(
+        most.dark * share(~lit, DARK_STEEPNESS), most.slope * share(lit, LIT_STEEPNESS)
+    )
+    darkest, typical, brightest = np.quantile(level, [0.05, 0.5, 0.95])
+    even = most.at(brightest) < EVEN * most.at(darkest)
+    # Differences have no skew, by which speckle that boils could be told from a plateau.
+    if even and not differences and shown.at(typical) < most.at(typical):
+        plateau = floor_share(as_mosaic(residuals), float(np.median(shot_skew)))
+        if (floor := float(plateau * most.at(typical))) > shown.at(typical):
+            shown = Variance(floor, 0)
+    quiet = (residuals**2).mean(2) <= BUSY
+    if reaches_zero or not quiet.any():
+        return Estimate(most, shown, 1)
+    return Estimate(most, shown, symmetric_share(residuals[quiet], np.median(shot_skew[quiet])))

@@ -21,6 +21,8 @@ Columns have amplifiers of their own."""
 MIN_DYNAMIC_RANGE = 40
 MIN_FULL_SCALE_ELECTRONS = 150
 """With the above, the noisiest sensor that is believed without a calibration."""
+ALL_CHANGES = 0.7
+"""Of the finest detail's variance. If more changes between frames, none is known to be still."""
 SETTLED = 0.5
 """The least share of the variance that may be noise, that must be shown to be."""
 
@@ -101,7 +103,9 @@ class NoiseSurvey:
             changing = in_time.most.at(levels)
             fixed = allowed_pattern(shown, most, changing, low)
             shown = np.minimum(shown, changing + fixed)
-            shown = np.maximum(shown, np.minimum(believed(in_time.shown), most))
+            # Speckle that boils changes wholly from frame to frame, and only its skew shows it.
+            possible = np.where(changing > ALL_CHANGES * most, in_space.symmetric * most, most)
+            shown = np.maximum(shown, np.minimum(believed(in_time.shown), possible))
             most = np.minimum(most, changing + fixed)
         slope = np.clip(np.diff(shown)[0] / np.diff(levels)[0], 0, shown[1] / levels[1])
         variance = Variance(float(np.min(shown - slope * levels)), float(slope))
@@ -128,6 +132,8 @@ class NoiseSurvey:
         variance, in_doubt = self.pixel_variance(blocks)
         read_dn = max(variance.dark, ROUNDING_VARIANCE) ** 0.5
         row_dn, column_dn = self.streak_dn(read_dn)
+        if in_doubt:  # a scene that hides the noise can pass for streaks too
+            row_dn, column_dn = np.minimum([row_dn, column_dn], FIXED_LINES.max() * read_dn)
         noise = NoiseModel(
             read_dn=read_dn, shot_dn=variance.slope, row_dn=row_dn, column_dn=column_dn
         )

@@ -19,10 +19,18 @@ def mirrored(length: int, margin: int) -> Array:
 
 
 def around(signal: Floats, rows: Array, columns: Array, distance: int) -> Floats:
-    """(3, 3, points): each point of (H, W) `signal` and its neighbours, mirrored at the edges."""
-    down, across = (mirrored(side, distance) for side in signal.shape)
-    steps = distance * np.arange(3)[:, None]
-    values: Floats = signal[down[rows + steps][:, None], across[columns + steps]]
+    """(3, 3, points): each point of (H, W) `signal` and its neighbours.
+
+    For one beyond an edge, the opposite neighbour stands in.
+    """
+    steps = distance * np.array([[-1], [0], [1]])
+
+    def beside(places: Array, length: int) -> Array:
+        inside = (places + steps >= 0) & (places + steps < length)
+        return np.where(inside, places + steps, places - steps)
+
+    height, width = signal.shape
+    values: Floats = signal[beside(rows, height)[:, None], beside(columns, width)]
     return values
 
 

@@ -112,7 +112,7 @@ def row_offsets(
             estimate = votes[..., None] / (total[..., None] + 1 / prior)
         # Lines that agree on far more than any streak could be are the scene's own.
         energy = local_energy(estimate, distance) / NEARBY
-        offsets += estimate * np.minimum(MAX_ENERGY * prior / (energy + 1e-12), 1) ** 2
+        offsets += estimate * np.minimum(MAX_ENERGY * prior / (energy + 1e-12), 1) ** 4
     return offsets.swapaxes(0, 1)
 
 

@@ -18,6 +18,7 @@ from shutterline.camera.plausibility import check_description
 from shutterline.camera.ramp import row_exposures
 from shutterline.camera.settings import MAX_DEFECTS, Defects, Settings
 from shutterline.camera.signal import mend
+from shutterline.camera.white_level import saturation_level
 
 MAX_SAMPLES = 32
 
@@ -33,6 +34,7 @@ class Survey:
         self.history: PixelHistory | None = None
         self.blank: Array | None = None
         """Marks what was blank in every sample of the history."""
+        self.white_given, self.top_dn = settings.camera.white_level_dn is not None, 0
         self.floor_dn = math.inf
         """The level of the darkest part of any sample."""
         self.exposures: Array | float = math.inf
@@ -41,11 +43,14 @@ class Survey:
     def add(self, frame: Frame) -> None:
         if len(self.stamps) == MAX_SAMPLES:
             raise InputError(f"A stream takes at most {MAX_SAMPLES} sample frames.")
-        settings, camera = self.settings, self.settings.camera
-        check_description(frame.data, camera.layout)
+        layout, raw = self.settings.camera.layout, self.pattern != "rgb"
+        check_description(frame.data, layout)
         self.stamps.append(frame.stamp)
-        readings = camera.layout.unpack(frame.data)
-        signal, raw = settings.signal(readings), self.pattern != "rgb"
+        readings = layout.unpack(frame.data)
+        if raw:
+            self.find_white_level(readings)
+        settings, camera = self.settings, self.settings.camera
+        signal = settings.signal(readings)
         blank = blank_pixels(readings, camera.saturated_dn) if raw else None
         if settings.needs_noise:
             saturated = readings >= camera.saturated_dn
@@ -55,6 +60,16 @@ class Survey:
             self.blocks.append(block_means(planes(signal, "rgb"), None))
         elif blank is None or not blank.all():
             self.add_light(signal, blank, frame.stamp)
+
+    def find_white_level(self, readings: Array) -> None:
+        """Unless it was given. A higher reading overturns what an earlier sample showed."""
+        if self.white_given or (top_dn := int(readings.max())) < self.top_dn:
+            return
+        camera = self.settings.camera
+        found = saturation_level(readings, (1 << camera.layout.bits) - 1)
+        if found or top_dn > self.top_dn:
+            self.settings = self.settings.updated(camera=camera.updated(white_level_dn=found))
+        self.top_dn = top_dn
 
     def add_light(self, signal: Floats, blank: Array | None, stamp: Stamp) -> None:
         if self.history:
@@ -84,13 +99,15 @@ class Survey:
         settings = self.settings
         if settings.dark_map or settings.defects or not self.history:
             return LonePixels(settings.defective, settings.defective)
-        return self.history.lone_pixels(noise, self.blank)
+        return self.history.lone_pixels(noise, self.blank, period(self.pattern))
 
     def gain(self, blocks: Floats, suspect: Array, camera: Camera, noise: NoiseModel) -> float:
         if self.settings.output != "rgb" or not self.history:
             return 1.0
         highest, exposure = self.history.highest, 1.0
         mend(highest, suspect, period(self.pattern))
+        # These are lost at any gain. A subject that saturates is still protected by its rim.
+        highest[highest >= camera.span_dn] = 0
         if self.blank is not None:
             highest[self.blank] = 0
         if isinstance(self.exposures, np.ndarray):

@@ -19,6 +19,9 @@ SLACK = 0.85
 LOW_TAIL = 1.9
 """Standard deviations below its mean that one pixel in 200 must reach. Gaussian noise reaches 2.6
 and a few photons 2.2, but no pattern of light goes below black."""
+SKEW_SLACK, SKEW_OF_TEXTURE = 0.25, 0.6
+"""Skewness beyond the shot noise's: what real sensors may have, and how much more is all scene."""
+QUANTILES = (0.05, 0.5, 0.95)
 PRIOR_PATCHES = 8
 FLOOR_PATCHES, FLOOR_STEEPNESS = 256, 4
 
@@ -63,26 +66,39 @@ def reaches_down(patches: Floats) -> bool:
     return len(patches) < 32 or bool(np.quantile(colours, 0.005, axis=0).max() < -LOW_TAIL)
 
 
-def noise_share(patches: Floats, quarter: int, steepness: float, *, has_tails: bool) -> float:
+def symmetric_share(residuals: Floats, shot_skew: float) -> float:
+    """0 to 1. Speckle is as white as noise, but leans to the bright side far more than photons do.
+
+    It is measured by quantiles, which a few hot pixels do not move.
+    """
+    low, middle, high = np.quantile(residuals.ravel()[:: 1 + residuals.size // 50_000], QUANTILES)
+    skew = 3.65 * (high + low - 2 * middle) / (high - low + 1e-6)  # by Cornish and Fisher's series
+    chance = 8 / residuals.size**0.5
+    return float(np.clip(1 - (skew - shot_skew - SKEW_SLACK - chance) / SKEW_OF_TEXTURE, 0, 1))
+
+
+def noise_share(patches: Floats, quarter: int, steepness: float, shot_skew: float | None) -> float:
     """0 to 1, of (N, 64) patches about their mean, in units of their supposed noise.
 
     The plateau should reach from the weakest quarter of the components to the given one, from 0.
     Where it falls instead, the scene is taken to go on below by `steepness` times that fall.
-    Noise `has_tails` unless it is clipped at zero or hidden by rounding.
+    `shot_skew` is the most that the light's own noise could have. It is None where the noise's
+    tails are clipped at zero or hidden by rounding.
     """
     varying = patches @ streak_free()
     energy = (varying**2).mean(1)
     quiet = energy <= max(BUSY, np.quantile(energy, min(1, 0.02 + 128 / len(energy))))
-    if has_tails and not reaches_down(patches[quiet]):
-        return 0.0
     quarters = component_variances(varying, quiet).reshape(4, -1)
     weakest, stronger = quarters[0].mean(), np.median(quarters[quarter])
     chance = 2 * (2 / quarters.shape[1] / np.count_nonzero(quiet)) ** 0.5
     fall = max(stronger - weakest * (1 + chance), 0)
-    return float(np.clip((weakest * (1 + chance) - steepness * fall) / SLACK, 0, 1))
+    share = float(np.clip((weakest * (1 + chance) - steepness * fall) / SLACK, 0, 1))
+    if shot_skew is None:
+        return share
+    return share * reaches_down(patches[quiet]) * symmetric_share(patches[quiet], shot_skew)
 
 
-def floor_share(patches: Floats) -> float:
+def floor_share(patches: Floats, shot_skew: float) -> float:
     """As `noise_share`, for a scene that fills the frame but stops short of the finest detail.
 
     The plateau is then narrow, so it is measured in all patches and must be quite flat.
@@ -92,4 +108,7 @@ def floor_share(patches: Floats) -> float:
         return 0.0
     eighths = component_variances(varying, np.ones(len(varying), bool)).reshape(8, -1).mean(1)
     fall = max(eighths[1] - eighths[0], 0)
-    return float(np.clip(eighths[0] - FLOOR_STEEPNESS * fall, 0, 1))
+    share = float(np.clip(eighths[0] - FLOOR_STEEPNESS * fall, 0, 1))
+    # Where little stands above the plateau, any skew is the plateau's own.
+    white = eighths[-1] < 4 * eighths[0]
+    return share * symmetric_share(patches, shot_skew) if white else share

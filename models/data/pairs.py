@@ -50,15 +50,6 @@ def tinted(grey: Floats, rng: Generator) -> Floats:
     return mosaic(grey[..., None] * response.astype(np.float32))
 
 
-def random_mask(rng: Generator, height: int, width: int) -> Array:
-    """(H, W): a caption bar, a masked corner or all of a frame that the camera lost."""
-    rows, columns = np.ogrid[:height, :width]
-    angle = rng.integers(4) * np.pi / 2 + rng.normal() * (rng.random() < 0.3)
-    depth = (rows - height / 2) * np.cos(angle) + (columns - width / 2) * np.sin(angle)
-    masked: Array = depth > (rng.uniform(0, 0.45) * height if rng.random() < 0.9 else -np.inf)
-    return masked
-
-
 def averaged(
     frames: Floats, clean: Floats, fixed: float, period: int, rng: Generator
 ) -> tuple[Floats, float]:
@@ -163,17 +154,12 @@ class Pairs:
         pattern = fixed**0.5 * bias_dn() if fixed else 0
         biases = (pattern + (1 - fixed) ** 0.5 * bias_dn() for _ in range(frames))
         readings = np.stack([sensor.expose(light_dn, rng, bias) for bias in biases])
-        masked = random_mask(rng, height, width) if rng.random() < 0.04 else None
-        if masked is not None:
-            readings[:, masked] = mask_dn = rng.choice([0, 0, round(sensor.black_dn)])
-            light_dn[masked] = mask_dn - sensor.black_dn
         # A black level that is slightly off must come through, or dark areas would be biased.
         black_error_dn = rng.normal(0, 0.3 * sensor.read_dn) * (
             sensor.black_dn > 3 * sensor.read_dn
         )
         signal = readings - np.float32(sensor.black_dn - black_error_dn)
-        blank = None if masked is None else np.broadcast_to(masked, signal.shape)
-        remove_streaks(signal, noise[None], sensor.span_dn, 1 if self.mono else 2, blank)
+        remove_streaks(signal, noise[None], sensor.span_dn, 1 if self.mono else 2)
         return (
             signal,
             clipping(readings[:1], sensor.white_dn),

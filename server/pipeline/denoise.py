@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.blank import blank_pixels
+from shutterline.camera.blank import blank_pixels, fill_blank
 from shutterline.camera.mosaic import period
 from shutterline.camera.settings import Settings
 from shutterline.camera.signal import clipping
@@ -64,6 +64,9 @@ def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
     streaks = remove_streaks(
         signal, noise_of(settings, count), camera.span_dn, period(camera.pattern or ""), blank
     )
+    if blank is not None:
+        for marks, *images in zip(blank, signal, clipped, strict=True):
+            fill_blank(marks, *images)
     return Noisy(
         signal=tiling.pad(signal[:, None]),
         clipped=tiling.pad(clipped[:, None]),

@@ -24,8 +24,8 @@ Timer = Callable[[str], AbstractContextManager[object]]
 STACK_PIXELS = 200_000
 """Small frames go through every step together, up to this many pixels."""
 NOISE_IN_DOUBT = (
-    "The frames could not tell noise from scene, so less was removed; give several neighbouring "
-    "frames, or a camera file from `client calibrate --darks ... --flats ...`."
+    "The frames could not tell noise from scene, so less was removed; give a camera file from "
+    "`client calibrate --darks ... --flats ...`, or with a single frame also its neighbours."
 )
 
 
