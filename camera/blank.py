@@ -1,5 +1,7 @@
 """Masks, caption bars and lost frames: pixels that were not filmed, and so have no noise."""
 
+from functools import partial
+
 import numpy as np
 
 from shutterline.camera.arrays import Array
@@ -14,13 +16,13 @@ BAR_BACKGROUND = 0.65
 
 def even_squares(readings: Array, side: int) -> Array:
     """Marks the top left corner of each square of equal readings. `side` is a power of two."""
-    corner = readings[:-1, :-1]
-    even: Array = corner == readings[1:, :-1]
-    even &= corner == readings[:-1, 1:]
-    even &= corner == readings[1:, 1:]
+    corner = readings[..., :-1, :-1]
+    even: Array = corner == readings[..., 1:, :-1]
+    even &= corner == readings[..., :-1, 1:]
+    even &= corner == readings[..., 1:, 1:]
     for reach in growth(side):
-        even = even[:-reach] & even[reach:]
-        even = even[:, :-reach] & even[:, reach:]
+        even = even[..., :-reach, :] & even[..., reach:, :]
+        even = even[..., :-reach] & even[..., reach:]
     return even
 
 
@@ -38,13 +40,25 @@ def masks(readings: Array) -> Array:
     return marks
 
 
-def bars(readings: Array) -> Array:
-    """Marks the rows of equal readings, and the text between them in a bar at either edge."""
-    probes = readings[:, :: max(readings.shape[1] // SQUARE, 1)]
-    even: Array = (probes == readings[:, :1]).all(1)
-    if not even.any():
-        return even
-    even[even] = (readings[even] == readings[even, :1]).all(1)
+def looks_masked(readings: Array, saturated_dn: float) -> Array:
+    """For each of (N, H, W) frames. Saturated areas are even too, but need no search."""
+    probes = readings[:, ::PROBE, ::PROBE].copy()
+    even = even_squares(probes, PROBE)
+    even &= probes[:, : even.shape[1], : even.shape[2]] < saturated_dn
+    return np.asarray(even.any((1, 2)))
+
+
+def even_rows(readings: Array) -> Array:
+    """(N, H) marks, of (N, H, W) frames."""
+    first = readings[..., 0]
+    even: Array = first == readings[..., -1]
+    even &= first == readings[..., readings.shape[2] // 2]
+    even[even] = (readings[even] == first[even, None]).all(1)
+    return even
+
+
+def add_captions(even: Array, readings: Array) -> None:
+    """To the marks of one frame's even rows, add the rows of text in a bar at either edge."""
     quarter = len(even) // 4
     # With even rows in the middle too, this is a dark scene that was clipped at zero.
     if not even[quarter:-quarter].any():
@@ -53,20 +67,22 @@ def bars(readings: Array) -> Array:
                 last = np.flatnonzero(even[inwards])[-1]
                 bar = readings[inwards][: last + 1]
                 even[inwards][:last] |= (bar == bar[-1, 0]).mean() > BAR_BACKGROUND
-    return even
 
 
 def blank_pixels(readings: Array, saturated_dn: float) -> Array | None:
-    """Marks them in (H, W) `readings`, or gives None if there are none."""
-    rows, columns = bars(readings), bars(readings.T)
-    probes = readings[::PROBE, ::PROBE].copy()
-    even = even_squares(probes, PROBE)
-    # Saturated areas are even too, but they are common, and are known without this search.
-    masked = (even & (probes[: len(even), : even.shape[1]] < saturated_dn)).any()
-    if not (masked or rows.any() or columns.any()):
+    """Marks them in (N, H, W) `readings`, or gives None if there are none."""
+    rows, columns = even_rows(readings), even_rows(readings.swapaxes(1, 2))
+    masked = looks_masked(readings, saturated_dn)
+    if not (affected := masked | rows.any(1) | columns.any(1)).any():
         return None
-    blank: Array = rows[:, None] | columns
-    return blank | masks(readings) if masked else blank
+    blank = np.zeros(readings.shape, bool)
+    for at in np.flatnonzero(affected):
+        add_captions(rows[at], readings[at])
+        add_captions(columns[at], readings[at].T)
+        blank[at] = rows[at, :, None] | columns[at]
+        if masked[at]:
+            blank[at] |= masks(readings[at])
+    return blank
 
 
 def fill_blank(blank: Array, *images: Array) -> None:
@@ -75,7 +91,8 @@ def fill_blank(blank: Array, *images: Array) -> None:
     A denoiser then sees no step there, and so cannot smear it.
     """
     empty = blank.copy()
-    for turn in (np.asarray, np.flipud, np.transpose, np.rot90):
+    for quarters in range(4):
+        turn = partial(np.rot90, k=quarters)
         marks = turn(empty)
         edges, columns = np.nonzero(marks[1:] & ~marks[:-1])
         for depth in range(1, SQUARE + 1):

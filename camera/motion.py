@@ -19,9 +19,6 @@ MIN_SIGNIFICANCE = 9.0
 """Of a correlation peak, in about the standard deviations of unrelated frames."""
 PEAKS = 3
 MIN_FLOW_SIDE = 32
-SHOWN = 0.85
-"""A shared motion must leave less than this of the mismatch at rest. In noise alone some motion
-always fits a little better, and following it would blur wires and fine rulings."""
 
 
 @lru_cache(maxsize=8)
@@ -156,11 +153,9 @@ def flow(first: Floats, second: Floats) -> Flow | None:
 
     dense = refined(first, second, shifts[0])
     best = rigid(first, dense, shifts[0])
-    error, at_rest = mismatch(best), blurred(np.abs(second - first), 2)
+    error = mismatch(best)
     if np.isnan(error).all():
         return None
-    if np.nanmean(error) > SHOWN * np.mean(at_rest[np.isfinite(error)]):
-        best, error = np.zeros_like(best), at_rest
     typical = float(np.median(np.nan_to_num(error[::4, ::4], nan=float(np.nanmean(error))))) + 1e-3
     error = np.nan_to_num(error, nan=1.5 * typical)
     # A second search pays only where some part of the frame moves on its own.

@@ -26,8 +26,6 @@ MAX_BLOCKS = 32_768
 """Of all samples together."""
 REFUTING = 0.3
 """Of the supposed variance. Noise alone gives so little in one block of 2,000."""
-SKEW = 0.6
-"""Gaussian noise alone leans this far to the bright side in one block of 40."""
 ROUNDING_VARIANCE = 1 / 12
 EVEN = 3
 """A frame whose variance differs by less than this factor has one floor of noise throughout."""
@@ -113,13 +111,6 @@ def measure_bands(blocks: Floats) -> Floats:
     return np.hstack([level, ((blocks - level) @ TRANSFORM) ** 2 @ BANDS])
 
 
-def skewness(blocks: Floats) -> Floats:
-    about_mean = blocks - blocks.mean(1, keepdims=True)
-    squares = about_mean * about_mean
-    skew: Floats = (squares * about_mean).mean(1) / (squares.mean(1) + 1e-6) ** 1.5
-    return skew
-
-
 def fit_line(level: Array, variance: Array, weight: Array) -> Variance:
     """A slope that the data cannot show counts as 0."""
     centre, mean = np.average(level, weights=weight), np.average(variance, weights=weight)
@@ -145,17 +136,12 @@ def unclipped(seen: Array, variance: Array, black_dn: float) -> tuple[Array, Arr
 def fit_noise(blocks: Blocks, black_dn: float) -> Variance:
     _, low, high = measure_bands(blocks.values.reshape(-1, SIDE * SIDE)).astype(np.float64).T
     level = seen = blocks.levels.ravel().astype(np.float64)
-    # Particles as small as a pixel fill both bands as noise does, but they only ever add light.
-    skew = skewness(blocks.values.reshape(-1, SIDE * SIDE))
-    plain = skew <= max(SKEW, np.quantile(skew, 0.25))
-    plain |= blocks.values.min(2).ravel() + black_dn < 1  # clipping at zero skews noise too
     variance = Variance(max(float(np.median(high)), ROUNDING_VARIANCE), 0.0)
     for _ in range(12):
         expected = variance.at(level)
         level, kept = unclipped(seen, expected, black_dn)
         texture = low / (kept * expected)
-        least = np.quantile(texture[plain], min(1, 0.02 + 4 / np.count_nonzero(plain)))
-        quiet = plain & (texture <= max(1.0, least))
+        quiet = texture <= max(1.0, np.quantile(texture, min(1, 0.02 + 4 / len(texture))))
         # Texture only adds, so even a busy block can show that its level has less noise.
         quiet |= high < REFUTING * kept * expected
         variance = fit_line(level[quiet].clip(0), (high / kept)[quiet], expected[quiet] ** -2)

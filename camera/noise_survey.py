@@ -14,7 +14,8 @@ from shutterline.camera.mosaic import period, planes
 from shutterline.camera.noise import ROUNDING_VARIANCE, Blocks, Variance, estimate_noise, fit_noise
 from shutterline.camera.streak_strength import LineMeans
 
-MAX_PAIRS = 8
+ENOUGH_BLOCKS = 3000
+"""Of differences. They measure the variance to under 1%."""
 FIXED_LINES = np.array([0.3, 1.2])
 """Rows and columns that stay put count as the sensor's up to this many times the read noise.
 Columns have amplifiers of their own."""
@@ -73,7 +74,8 @@ class NoiseSurvey:
         lines = [LineMeans.of(signal, lost, step), LineMeans.of(signal.T, lost.T, step)]
         self.streaks.append([means.streak_dn() for means in lines])
         last, self.last = self.last, Sample(index, signal, lost, lines)
-        if last and abs(index - last.number) <= 1 and len(self.differences) < MAX_PAIRS:
+        enough = sum(part.levels.size for part in self.differences) > ENOUGH_BLOCKS
+        if last and abs(index - last.number) <= 1 and not enough:
             either = planes(lost | last.lost, self.pattern)
             changes = difference_blocks(planes(last.signal, self.pattern), colours, either)
             if len(changes.levels):

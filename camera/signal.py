@@ -27,7 +27,8 @@ def around(signal: Floats, rows: Array, columns: Array, distance: int) -> Floats
 
     def beside(places: Array, length: int) -> Array:
         inside = (places + steps >= 0) & (places + steps < length)
-        return np.where(inside, places + steps, places - steps)
+        neighbours: Array = np.where(inside, places + steps, places - steps)
+        return neighbours
 
     height, width = signal.shape
     values: Floats = signal[beside(rows, height)[:, None], beside(columns, width)]

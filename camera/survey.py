@@ -51,7 +51,8 @@ class Survey:
             self.find_white_level(readings)
         settings, camera = self.settings, self.settings.camera
         signal = settings.signal(readings)
-        blank = blank_pixels(readings, camera.saturated_dn) if raw else None
+        marks = blank_pixels(readings[None], camera.saturated_dn) if raw else None
+        blank = None if marks is None else marks[0]
         if settings.needs_noise:
             saturated = readings >= camera.saturated_dn
             lost = saturated if blank is None else saturated | blank

@@ -135,9 +135,9 @@ class Pairs:
             count, radius_px = int(rng.integers(1, 60)), log_uniform(rng, 0.25, 0.8)
             sparks = coloured(spots(rng, height, width, count, radius_px))
             light_dn += sparks * np.float32(noise_dn * log_uniform(rng, 25, 400))
-        if rng.random() < 0.06:
+        if rng.random() < 0.12:
             lines = coloured(wires(rng, height, width))
-            light_dn += lines * np.float32(noise_dn * log_uniform(rng, 2, 20))
+            light_dn += lines * np.float32(noise_dn * log_uniform(rng, 1.5, 12))
         return light_dn
 
     def draw(

@@ -5,16 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from shutterline.camera.arrays import Floats
+from shutterline.camera.arrays import Array, Floats
 from shutterline.models.data.chance import log_uniform
+
+
+def streaks(rng: Generator, count: int) -> Array:
+    """None is strong enough to pass for a wire, or a network would learn to doubt real wires."""
+    return rng.standard_normal(count).clip(-3, 3)
 
 
 @dataclass(frozen=True)
 class Sensor:
     """reading = clip(round(black + shot_dn × Poisson(light ÷ shot_dn) + bias)), all in DN.
 
-    The bias is read noise, row and column streaks, and hot pixels. Within one frame a fixed
-    pixel pattern cannot be told from read noise, so `read_dn` holds both.
+    The bias is read noise, and row and column streaks. Within one frame a fixed pixel pattern
+    cannot be told from read noise, so `read_dn` holds both. There are no hot pixels: a network
+    that learns to remove those removes tracers too.
     """
 
     bits: int
@@ -29,7 +35,6 @@ class Sensor:
     """How much the logarithm of the read noise differs between pixels, as it does in sCMOS."""
     response_spread: float = 0.0
     """How much the pixels' sensitivities differ."""
-    hot_share: float = 0.0
 
     @property
     def white_dn(self) -> int:
@@ -55,20 +60,13 @@ class Sensor:
         electrons = np.asarray(rng.poisson(light_dn * response / self.shot_dn))
         reading: Floats = (electrons * self.shot_dn).astype(np.float32)
         reading += self.read_noise(rng, light_dn.shape) if bias_dn is None else bias_dn
-        reading += rng.normal(self.black_dn, self.row_dn, (height, 1))
-        reading += rng.normal(0, self.column_dn, width)
-        hot = rng.integers(reading.size, size=rng.poisson(self.hot_share * reading.size))
-        reading.flat[hot] += np.exp(
-            rng.uniform(np.log(2 + 4 * self.read_dn), np.log(2 * self.white_dn), hot.size)
-        )
+        reading += self.black_dn + self.row_dn * streaks(rng, height)[:, None]
+        reading += self.column_dn * streaks(rng, width)
         return reading.round().clip(0, self.white_dn)
 
 
 def random_sensor(rng: Generator) -> Sensor:
-    """From a quiet scientific camera to a noisy high-speed one, 8 to 16 bits.
-
-    None has hot pixels: a network that learns to remove those removes tracers too.
-    """
+    """From a quiet scientific camera to a noisy high-speed one, 8 to 16 bits."""
     bits = int(rng.choice([8, 10, 12, 14, 16], p=[0.08, 0.12, 0.6, 0.1, 0.1]))
     if rng.random() < 0.025:  # test patterns have no noise but their rounding
         return Sensor(bits, rng.uniform(0, 0.06) * 2**bits, 1e-3, 0.01)

@@ -30,6 +30,52 @@ def blind_to_even_colour(kernel: Tensor, period: int) -> Tensor:
     return blind
 
 
+class Floor(nn.Module):
+    """Lifts pixels that lie below a smooth level towards it.
+
+    Between particles there is nothing but background, and bands alone leave ripples there.
+    """
+
+    pixels: Tensor
+    bilinear: Tensor
+
+    def __init__(self, width: int, cell: int) -> None:
+        super().__init__()
+        self.cell = cell
+        self.height, self.pull = nn.Conv2d(width, 1, 1), nn.Conv2d(width, 1, 1)
+        # It starts with no pull. One that did harm at first would learn to stay out of reach.
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
+        along = (torch.arange(cell) + 0.5) / cell
+        weights = torch.stack([1 - along, along], 1)
+        bilinear = torch.einsum("yi,xj->yxij", weights, weights).reshape(-1, 1, 2, 2)
+        pixels = torch.eye(cell**2).reshape(-1, 1, cell, cell)
+        self.register_buffer("bilinear", bilinear, persistent=False)
+        self.register_buffer("pixels", pixels, persistent=False)
+
+    def spread(self, x: Tensor) -> Tensor:
+        """One value for each cell, as one for each pixel between the cells' centres."""
+        return functional.conv2d(functional.pad(x, [1] * 4, mode="replicate"), self.bilinear)
+
+    def forward(
+        self,
+        padded: Tensor,
+        change: Tensor,
+        features: Tensor,
+        level: Tensor,
+        sigma: Tensor,
+        faintness: Tensor,
+    ) -> Tensor:
+        """`padded` plus `change`. The result, like the change, has a cell's pixels as channels.
+
+        `faintness` is near 0 where the detail is far above the noise, and needs no help.
+        """
+        result = change + functional.conv2d(padded, self.pixels, stride=self.cell)
+        floor = self.spread(level + sigma * self.height(features))
+        pull = self.spread(faintness * self.pull(features))
+        return result + pull * (floor - result).relu()
+
+
 class Denoiser(nn.Module):
     """Splits the signal into learned, overlapping bands, and removes what the network calls noise.
 
@@ -53,13 +99,13 @@ class Denoiser(nn.Module):
         self.correction.weight.data *= 0.1
         colours = torch.eye(4).reshape(4, 1, 2, 2).tile(cell // 2, cell // 2) * 4 / cell**2
         self.register_buffer("colours", colours, persistent=False)
+        # A mosaic would need four, which cost 8% more time and gain less than half as much.
+        self.floor = Floor(width, cell) if period == 1 else None
 
-    def analyse(self, signal: Tensor, colours: Tensor) -> Tensor:
+    def analyse(self, padded: Tensor, colours: Tensor) -> Tensor:
         cell = self.cell
         fine = blind_to_even_colour(self.fine.reshape(-1, 1, 2 * cell, 2 * cell), self.period)
-        return functional.conv2d(
-            functional.pad(signal, [cell // 2] * 4, mode="reflect"), fine, stride=cell
-        ) + functional.conv2d(
+        return functional.conv2d(padded, fine, stride=cell) + functional.conv2d(
             functional.pad(colours, [1] * 4, mode="replicate"), blind_to_even_colour(self.coarse, 1)
         )
 
@@ -70,9 +116,10 @@ class Denoiser(nn.Module):
         `noise` is (N, 4), as in `NoiseModel.as_array`. `share` is an (N, 1, h, w) map at any
         scale: how much of one frame's noise variance is left after averaging several.
         """
-        cell = self.cell
+        cell, edge = self.cell, self.cell // 2
+        padded = functional.pad(signal, [edge] * 4, mode="reflect")
         colours = functional.conv2d(signal, self.colours, stride=cell)
-        level, bands = colours.mean(1, keepdim=True), self.analyse(signal, colours)
+        level, bands = colours.mean(1, keepdim=True), self.analyse(padded, colours)
         share = functional.interpolate(share, level.shape[2:])
         noise = noise[..., None, None]
         single = noise[:, :1] * noise[:, :1] + noise[:, 1:2] * level.relu()
@@ -97,8 +144,11 @@ class Denoiser(nn.Module):
         )
         features = self.network(features)
         change = scaled(self.correction(features) + bands * self.gate(features).sigmoid(), sigma)
-        edge = cell // 2
-        return signal + to_pixels(self.synthesis(change), cell)[..., edge:-edge, edge:-edge]
+        change, inner = self.synthesis(change), (..., slice(edge, -edge), slice(edge, -edge))
+        if self.floor is None:
+            return signal + to_pixels(change, cell)[inner]
+        result = self.floor(padded, change, features, level, sigma, sigma * per_detail)
+        return to_pixels(result, cell)[inner]
 
 
 class Halved(nn.Module):

@@ -29,7 +29,6 @@ TEST_SENSOR = Sensor(
     row_dn=2.5,
     column_dn=1.5,
     tail_share=0.005,
-    hot_share=1e-5,
 )
 
 

@@ -17,6 +17,8 @@ from shutterline.server.pipeline.manifest import Role, SizeRules
 
 DRIFT = 30
 """How much more a shift of a crop's mean costs than other errors of its size."""
+PROFILE = 3
+"""Likewise for a line's mean. A wire has few pixels, but all of them err the same way."""
 
 
 def noise_level(noise: Tensor, clean: Tensor) -> Tensor:
@@ -78,6 +80,8 @@ class DenoiserRecipe(Recipe, frozen=True):
         drift = (result - signal).mean((2, 3), keepdim=True) * ~clipped.any(
             (2, 3), keepdim=True
         ).bool()
+        error = (result - clean) / sigma
+        profiles = sum(error.mean(axis).square().mean((1, 2)) for axis in (2, 3))
         return decibels(
-            (result - clean) / sigma, floor=0.006 + DRIFT * (drift / sigma).flatten() ** 2
+            error, floor=0.006 + DRIFT * (drift / sigma).flatten() ** 2 + PROFILE * profiles
         )

@@ -27,6 +27,13 @@ class Measured(NamedTuple):
         return type(self)(self.signal[index], None if marks is None else marks[index])
 
 
+def within_reach(clean: Floats, read: Floats, noise: NoiseModel) -> Array:
+    """A reading that fell short understates its shot noise, so the brighter of the two sets it."""
+    allowed = np.abs(clean - read) <= MAX_DEVIATIONS * noise.deviation_dn(np.maximum(clean, read))
+    reach = MAX_DEVIATIONS * noise.deviation_dn(read)
+    return np.where(allowed, clean, clean.clip(read - reach, read + reach))
+
+
 def hold_within_noise(clean: Floats, measured: Measured, noise: NoiseModel) -> None:
     """Bring (N, H, W) `clean` back to within reach of what was measured, in place."""
     in_the_dark = MAX_DEVIATIONS * noise.deviation_dn(0)
@@ -34,12 +41,9 @@ def hold_within_noise(clean: Floats, measured: Measured, noise: NoiseModel) -> N
     for result, signal in zip(clean, measured.signal, strict=True):
         for start in range(0, len(signal), step):
             band, read = result[start : start + step], signal[start : start + step]
-            if cv2.norm(band, read, cv2.NORM_INF) < in_the_dark / 1.001:
-                continue
-            reach = MAX_DEVIATIONS * noise.deviation_dn(read)
-            np.maximum(band, read - reach, out=band)
-            # A reading that fell short understates its shot noise, which is that of the true light.
-            reach = MAX_DEVIATIONS * noise.deviation_dn(read + reach)
-            np.minimum(band, read + reach, out=band)
+            if cv2.norm(band, read, cv2.NORM_INF) > in_the_dark:
+                beyond = np.flatnonzero(cv2.absdiff(band, read) > in_the_dark)
+                far = np.divmod(beyond, band.shape[1])
+                band[far] = within_reach(band[far], read[far], noise)
     if measured.untouchable is not None:
         np.copyto(clean, measured.signal, where=measured.untouchable)

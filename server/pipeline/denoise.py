@@ -41,20 +41,13 @@ def tiling_for(settings: Settings, model: Model) -> Tiling:
     return Tiling(camera.layout.shape, camera.pattern or "", model.manifest.size_rules)
 
 
-def blank_in(readings: Array, saturated_dn: float) -> Array | None:
-    marks = [blank_pixels(frame, saturated_dn) for frame in readings]
-    if all(own is None for own in marks):
-        return None
-    return np.stack([np.zeros(readings.shape[1:], bool) if own is None else own for own in marks])
-
-
 def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
     """From (N, H, W) readings."""
     camera, count, tiling = settings.camera, len(readings), tiling_for(settings, model)
     measured = settings.signal(readings)
     clipped = clipping(readings, camera.saturated_dn)
     clipped.reshape(count, -1)[:, settings.defective] = 0
-    untouchable = blank = blank_in(readings, camera.saturated_dn)
+    untouchable = blank = blank_pixels(readings, camera.saturated_dn)
     if clipped.max() > 0:
         saturated = clipped > 0
         # A dark map would leave them at many levels, some of them below white.
@@ -81,8 +74,9 @@ def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
     """(N, H, W) DN above black."""
     count, _, height, _ = noisy.signal.shape
     cell, noise = height // noisy.share.shape[2], noise_of(settings, count)
+    results = np.empty_like(noisy.measured.signal)
 
-    def run(strip: Strip) -> Floats:
+    def run(strip: Strip) -> None:
         rows = strip.source
         output = model.run(
             signal=noisy.signal[:, :, rows],
@@ -90,10 +84,10 @@ def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
             noise=noise,
             share=noisy.share[:, :, rows.start // cell : -(-rows.stop // cell)],
         )
-        clean = output[:, 0, *strip.keep]
+        clean = results[:, strip.target]
+        clean[...] = output[:, 0, *strip.keep]
         assert settings.camera.noise
         hold_within_noise(clean, noisy.measured.part(np.s_[:, strip.target]), settings.camera.noise)
-        return clean
 
-    parts = each(run, tiling_for(settings, model))
-    return np.concatenate(parts, 1) if len(parts) > 1 else parts[0]
+    each(run, tiling_for(settings, model))
+    return results

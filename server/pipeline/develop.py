@@ -68,11 +68,13 @@ def exposed(clean: Floats, scales: Array, settings: Settings) -> Array:
 def burnt_share(pixels: Array, settings: Settings) -> float:
     """Of a result's pixels, those that a picture shows as white in any channel."""
     white = (1 << settings.output_bits) - 1
-    if settings.output != "rgb" or pixels.max() < white:
+    if settings.output != "rgb":
         return 0.0
-    channels = pixels[0, 0].size
-    below = cv2.inRange(pixels, (0,) * channels, (white - 1,) * channels)
-    return 1 - cv2.countNonZero(below) / below.size
+    rows, channels = pixels[pixels.reshape(len(pixels), -1).max(1) == white], pixels[0, 0].size
+    if not len(rows):
+        return 0.0
+    below = cv2.inRange(rows, (0,) * channels, (white - 1,) * channels)
+    return float((below.size - cv2.countNonZero(below)) / (pixels.size // channels))
 
 
 def keep_samples(linear: Array, clean: Floats, scales: Array, pattern: str) -> None:

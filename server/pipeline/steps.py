@@ -42,12 +42,11 @@ class Denoising:
 
     def read(self, frames: list[Frame]) -> tuple[Array, list[Result]]:
         """The readings, and results that still lack their pixels."""
-        camera = self.settings.camera
-        readings = [camera.layout.unpack(frame.data) for frame in frames]
+        layout, saturated_dn = self.settings.camera.layout, self.settings.camera.saturated_dn
+        readings = [layout.unpack(frame.data) for frame in frames]
         results = [
             Result(
-                frame.stamp,
-                clipped_share=np.count_nonzero(pixels >= camera.saturated_dn) / pixels.size,
+                frame.stamp, clipped_share=np.count_nonzero(pixels >= saturated_dn) / pixels.size
             )
             for frame, pixels in zip(frames, readings, strict=True)
         ]

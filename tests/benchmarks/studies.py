@@ -72,7 +72,7 @@ def shutter(_):
     """How much longer a shutter each method needs to match temporal denoising at ×100."""
     denoiser, fuser = (Model(SHIPPED / name) for name in ("denoise-bayer", "fuse"))
     sensor, ratios = (
-        replace(TEST_SENSOR, column_dn=0, hot_share=0),
+        replace(TEST_SENSOR, column_dn=0),
         np.array([100, 70, 50, 35, 20, 14, 10, 7, 5]),
     )
     light = scenes(Photos.under(VALIDATION), (384, 384), mono=False)[:6]

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from shutterline.export.graph import check
 from shutterline.models.training.presets import AnyRecipe
 from shutterline.server.pipeline.library import SHIPPED, Library
-from tests.running import succeed
+from tests.running import run, succeed
 
 
 def test_all_weights_together_stay_under_30_mb():
@@ -50,6 +50,23 @@ def yardstick(shared, server, script, *flags):
 def test_denoising_on_the_yardstick(shared, server, tier, allowance_db):
     floors = np.array([45.0, 41.5, 33.8, 30.8, 45.4, 41.7, 33.3, 29.9])
     assert (yardstick(shared, server, "denoise.py", "--tier", tier) >= floors - allowance_db).all()
+
+
+@pytest.mark.parametrize("tier", ["quality", "fast"])
+def test_measurements_on_the_yardstick(shared, server, tier):
+    script = shared.parent / "yardstick/measurements.py"
+    done = run("python", "-B", script, "--server", server.address, "--tier", tier)
+    *failed, count = done.stdout.splitlines()
+    assert count.endswith("of 28 hold")
+    assert [case for case in failed if "amplitude" not in case] == []  # --temporal damps vibration
+
+
+@pytest.mark.parametrize(("tier", "mean_db", "bad"), [("quality", 10.9, 17), ("fast", 10.7, 20.2)])
+def test_real_pictures_on_the_yardstick(shared, server, tier, mean_db, bad):
+    *_, tracers, mean, _, _, ours, _ = yardstick(shared, server, "real.py", "--tier", tier)
+    assert mean >= mean_db
+    assert tracers >= 5.4
+    assert ours <= bad
 
 
 def test_restoring_on_the_yardstick(shared, server):

@@ -6,11 +6,13 @@ import cv2
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.motion import blurred, flow, grid, resized, reverse, sample
-from shutterline.server.pipeline.temporal.polish import polished
+from shutterline.camera.motion import Flow, blurred, flow, grid, resized, reverse, sample
+from shutterline.server.pipeline.temporal.polish import nothing_pulls, polished
 
 CELL = 4
 """Pixels to a side of the cells that motion and weights are given for."""
+WHOLE_FIT, LOCAL_FIT = 0.85, 0.6
+"""A motion is shown if it leaves less than this of the mismatch at rest, overall or locally."""
 
 
 class Thumbnails(NamedTuple):
@@ -31,13 +33,21 @@ class Thumbnails(NamedTuple):
 def step_between(first: Thumbnails, second: Thumbnails) -> tuple[Floats, Floats]:
     """(h, w, 2) offsets in cells, from one frame to the next and back."""
     low, high = np.quantile(first.cells[::4, ::4], [0.01, 0.99]).tolist()
-    greys = (
+    before, after = (
         np.sqrt(((frame.cells - low) / (high - low + 1e-3) + 0.1).clip(0))
         for frame in (first, second)
     )
-    found = flow(*greys)
-    offsets = found.offsets if found else np.zeros((*first.cells.shape, 2), np.float32)
-    offsets = polished(first.half, second.half, polished(first.cells, second.cells, offsets))
+    at_rest = np.zeros((*before.shape, 2), np.float32)
+    unmoved = blurred(np.abs(after - before), 2)
+    found = flow(before, after) or Flow(at_rest, unmoved, 0)
+    # In noise some motion always fits a little better, and following it would blur still wires.
+    if found.mismatch.mean() >= WHOLE_FIT * unmoved.mean() and nothing_pulls(
+        first.half, second.half, at_rest
+    ):
+        offsets = found.offsets * (found.mismatch < LOCAL_FIT * unmoved)[..., None]
+    else:
+        offsets = polished(first.cells, second.cells, found.offsets)
+        offsets = polished(first.half, second.half, offsets)
     return offsets, reverse(offsets)
 
 

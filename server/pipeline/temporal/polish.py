@@ -17,10 +17,10 @@ WINDOW = 0.8
 """Blocks: the radius over which motion is taken to be even."""
 DOUBT = 0.25
 """Pixels: how far off the motion of the whole frame may be."""
-SIGNIFICANT = 20
-"""Chi-squared, of six terms. Following a pull that noise can explain blurs wires that are still."""
+CHANCE_PULL = 12
+"""Chi-squared, of the whole frame's two directions. Noise alone passes it once in 400."""
 CHANCE_SURPLUS = 15
-"""Likewise for local pulls, over the root of the number of blocks: about 3 deviations."""
+"""Of the local pulls, over the root of the number of blocks: about 3 deviations."""
 
 
 def evidence(first: Floats, second: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats]:
@@ -66,29 +66,44 @@ def shrunk(pull: Array, stiffness: Array, noise: Array) -> Array:
     return change[..., 0]
 
 
+def pooled(pull: Array, variance: Array) -> tuple[Array, Array]:
+    """Each block's pull and its variance, over the window around it."""
+    return (
+        blurred(pull, WINDOW).reshape(pull.shape),
+        blurred(variance, WINDOW) / (4 * np.pi * WINDOW**2) + 1e-12,
+    )
+
+
+def surplus(pull: Array, variance: Array) -> float:
+    """How far the blocks' chi-squared exceeds what noise gives."""
+    return float(((pull**2).sum(2) / variance - 2).sum())
+
+
+def nothing_pulls(first: Floats, second: Floats, at_rest: Floats) -> bool:
+    """Whether noise explains every sign of a small motion away from the offsets `at_rest`."""
+    pull, _, variance = (x.astype(float) for x in evidence(first, second, at_rest))
+    whole = (pull.sum((0, 1)) ** 2).sum() / (variance.sum() + 1e-12)
+    local = surplus(*pooled(pull, variance)) / variance.size**0.5
+    return bool(whole < CHANCE_PULL and local < CHANCE_SURPLUS)
+
+
 def polished(first: Floats, second: Floats, offsets: Floats) -> Floats:
     """(h, w, 2) `offsets` between smoothed frames of that size or larger: affine, then local."""
     pull, stiffness, variance = (x.astype(float) for x in evidence(first, second, offsets))
     size = variance.shape
     terms = np.dstack([(grid(*size) + 0.5) / size[::-1] - 0.5, np.ones(size)]).reshape(-1, 3)
     pairs = (terms[:, :, None] * terms[:, None]).reshape(-1, 9)
-    whole_pull = (pull.reshape(-1, 2).T @ terms).ravel()
-    whole_noise = np.kron(np.eye(2), (variance.ravel() @ pairs).reshape(3, 3))
-    affine = np.zeros(6)
-    if whole_pull @ np.linalg.pinv(whole_noise) @ whole_pull > SIGNIFICANT:
-        affine = shrunk(
-            whole_pull,
-            (stiffness.reshape(-1, 4).T @ pairs).reshape(2, 2, 3, 3).swapaxes(1, 2).reshape(6, 6),
-            whole_noise / DOUBT**2,
-        )
+    affine = shrunk(
+        (pull.reshape(-1, 2).T @ terms).ravel(),
+        (stiffness.reshape(-1, 4).T @ pairs).reshape(2, 2, 3, 3).swapaxes(1, 2).reshape(6, 6),
+        np.kron(np.eye(2), (variance.ravel() @ pairs).reshape(3, 3)) / DOUBT**2,
+    )
     change = (terms @ affine.reshape(2, 3).T).reshape(pull.shape)
-    pull = blurred(pull - (stiffness * change[..., None, :]).sum(3), WINDOW).reshape(*size, 2)
+    pull, variance = pooled(pull - (stiffness * change[..., None, :]).sum(3), variance)
     stiffness = blurred(stiffness.reshape(*size, 4), WINDOW).reshape(*size, 2, 2)
-    variance = blurred(variance, WINDOW) / (4 * np.pi * WINDOW**2) + 1e-12
     # Local motion is believed only as far as the pulls exceed what noise would give.
-    surplus = ((pull**2).sum(2) / variance - 2).sum()
-    excess = surplus / ((stiffness**2).sum((2, 3)) / variance + 1e-9).sum()
-    if surplus > CHANCE_SURPLUS * variance.size**0.5:
+    excess = surplus(pull, variance) / ((stiffness**2).sum((2, 3)) / variance + 1e-9).sum()
+    if excess > 0:
         change += shrunk(
             pull, stiffness, (variance / min(excess, DOUBT**2))[..., None, None] * np.eye(2)
         )
