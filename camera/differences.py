@@ -59,10 +59,13 @@ def finely_aligned(first: Array, second: Floats) -> Floats:
     return aligned
 
 
-def difference_blocks(first: list[Floats], second: list[Floats], lost: list[Array]) -> Blocks:
+def difference_blocks(
+    first: list[Floats], second: list[Floats], lost: list[Array]
+) -> tuple[Blocks, float]:
     """From two frames' colour planes, without the pixels that are `lost` in either.
 
-    The differences are scaled to have one frame's noise.
+    The differences are scaled to have one frame's noise. Also gives the share of the frame that
+    was seen to move.
     """
     sides = np.array(first[0].shape)
     shape = np.minimum(sides // SIDE * SIDE, CORE)
@@ -80,4 +83,5 @@ def difference_blocks(first: list[Floats], second: list[Floats], lost: list[Arra
     before, still, followed = before[core], still[core], followed[core]
     moves = (before - followed).var((1, 2, 3)) < BETTER * (before - still).var((1, 2, 3))
     after = np.where(moves[:, None, None, None], followed, still)
-    return Blocks.of((before - after) / 2**0.5, (before + after) / 2, unusable[core])
+    blocks = Blocks.of((before - after) / 2**0.5, (before + after) / 2, unusable[core])
+    return blocks, float(moves.mean())

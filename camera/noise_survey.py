@@ -43,17 +43,20 @@ class Finding(NamedTuple):
     """The frames may hold far more noise than they could be shown to."""
 
 
-def allowed_pattern(shown: Array, most: Array, changing: Array, darkest_dn: float) -> float:
+def allowed_pattern(
+    shown: Array, most: Array, changing: Array, darkest_dn: float, moving: float
+) -> float:
     """How much variance that stays put may count as the sensor's fixed pattern.
 
-    Each argument but the last is a variance at a dark and at a bright level.
+    The first three are variances at a dark and at a bright level. `moving` is a share of the frame.
     """
     if shown[0] < most[0] * 0.99:  # it is not white, so it is the scene
         return 0.0
     if (fixed := float(shown[0] - changing[0])) > darkest_dn**2:  # there is too little light for it
         return max(fixed, float(changing[0]))
     # Were this much the scene's after all, the result would still be no worse than the input.
-    return float(changing[0])
+    # Where the scene moves, the differences already hold the pattern, and the rest is the scene's.
+    return float(changing[0]) * max(1 - 2 * moving, 0)
 
 
 class NoiseSurvey:
@@ -63,6 +66,7 @@ class NoiseSurvey:
         self.last: Sample | None = None
         self.blocks: list[Blocks] = []
         self.differences: list[Blocks] = []
+        self.moving: list[float] = []
         self.streaks: list[list[float]] = []
         self.changing_streaks: list[list[float]] = []
 
@@ -77,9 +81,10 @@ class NoiseSurvey:
         enough = sum(part.levels.size for part in self.differences) > ENOUGH_BLOCKS
         if last and abs(index - last.number) <= 1 and not enough:
             either = planes(lost | last.lost, self.pattern)
-            changes = difference_blocks(planes(last.signal, self.pattern), colours, either)
+            changes, moving = difference_blocks(planes(last.signal, self.pattern), colours, either)
             if len(changes.levels):
                 self.differences.append(changes)
+                self.moving.append(moving)
                 pairs = zip(lines, last.lines, strict=True)
                 self.changing_streaks.append([now.less(then).streak_dn() for now, then in pairs])
 
@@ -103,7 +108,7 @@ class NoiseSurvey:
         )
         if in_time:
             changing = in_time.most.at(levels)
-            fixed = allowed_pattern(shown, most, changing, low)
+            fixed = allowed_pattern(shown, most, changing, low, float(np.mean(self.moving)))
             shown = np.minimum(shown, changing + fixed)
             # Speckle that boils changes wholly from frame to frame, and only its skew shows it.
             possible = np.where(changing > ALL_CHANGES * most, in_space.symmetric * most, most)

@@ -101,6 +101,13 @@ def test_dense_faint_seeding_is_still_denoised(client, pattern):
     assert rms(clean - light) < 0.65 * rms(frames - 200.0 - light)
 
 
+def test_grain_as_fine_as_the_noise_is_not_a_fixed_pattern_if_it_moves(client):
+    grain = np.random.default_rng(0).normal(300, 12, (SIDE, SIDE))
+    frames = expose(np.stack([np.roll(grain, 2 * n, 1) for n in range(6)]))
+    settings, _ = streamed(client, frames, camera("mono"), output="raw")
+    assert settings.camera.noise.deviation_dn(300) == pytest.approx(12.7, rel=0.08)
+
+
 def test_a_frame_that_cannot_settle_the_noise_says_how_to_calibrate(client):
     light = np.random.default_rng(0).exponential(400, (1, SIDE, SIDE))
     frames = expose(light)
