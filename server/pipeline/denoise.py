@@ -74,9 +74,8 @@ def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
     """(N, H, W) DN above black."""
     count, _, height, _ = noisy.signal.shape
     cell, noise = height // noisy.share.shape[2], noise_of(settings, count)
-    results = np.empty_like(noisy.measured.signal)
 
-    def run(strip: Strip) -> None:
+    def run(strip: Strip) -> Floats:
         rows = strip.source
         output = model.run(
             signal=noisy.signal[:, :, rows],
@@ -84,10 +83,10 @@ def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
             noise=noise,
             share=noisy.share[:, :, rows.start // cell : -(-rows.stop // cell)],
         )
-        clean = results[:, strip.target]
-        clean[...] = output[:, 0, *strip.keep]
+        clean = output[:, 0, *strip.keep]
         assert settings.camera.noise
         hold_within_noise(clean, noisy.measured.part(np.s_[:, strip.target]), settings.camera.noise)
+        return clean
 
-    each(run, tiling_for(settings, model))
-    return results
+    parts = each(run, tiling_for(settings, model))
+    return np.concatenate(parts, 1) if len(parts) > 1 else parts[0]
