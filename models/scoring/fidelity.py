@@ -31,6 +31,8 @@ SPOT_RADIUS_PX, SPOT_PITCH_PX, BACKGROUND_DN = 1.2, 24, 10
 PATTERNS = {"particles": (0.02, 1.0), "speckle": (0.06, 1.6)}
 """Spots for each pixel, and their radius."""
 PATTERN_PEAKS = (3, 10)
+SPECKLE_DRAWS = 4
+"""On bright speckle the methods differ by 1%, which is less than one draw's chance."""
 PICTURE_CONTRASTS = (0.5, 3)
 """Their standard deviation, in units of the read noise."""
 DRIFT_PX = 0.35 + 0.2j
@@ -164,7 +166,7 @@ def swirl(places: Array) -> Array:
     return motion
 
 
-def motion(bench: Bench) -> Table:
+def motion(bench: Bench, pattern: str) -> Table:
     """A steady drift; and a vibration and vortices, both of which differ from frame to frame."""
     table, rng = {}, bench.rng
     motions: dict[str, tuple[Array, Callable[[Array], Array]]] = {
@@ -172,21 +174,28 @@ def motion(bench: Bench) -> Table:
         "vibrating": (rng.normal(0, 0.3, (FRAMES, 2)) @ [1, 1j], np.ones_like),
         "swirling": (np.cumsum(rng.uniform(0, 0.8, FRAMES)), swirl),
     }
-    for pattern, (density, radius_px) in PATTERNS.items():
-        places = rng.uniform(-8, SIDE + 8, (round(density * (SIDE + 16) ** 2), 2)) @ [1, 1j]
-        strengths = SENSOR.read_dn * rng.uniform(0.5, 1, len(places))
-        for name, (path, field) in motions.items():
-            moved = places + np.outer(path, field(places))
-            light = np.stack(
-                [bench.spots(np.stack([at.imag, at.real], 1), strengths, radius_px) for at in moved]
-            )
-            truth = np.outer(np.diff(path), field(window_centres(SIDE)))
-            for peak in PATTERN_PEAKS:
-                views = bench.views(BACKGROUND_DN + peak * light)
-                table[f"displacement_error_px_{pattern}_{name}_at_{peak}_sigma"] = {
-                    method: displacement_error(frames, truth) for method, frames in views.items()
-                }
+    density, radius_px = PATTERNS[pattern]
+    places = rng.uniform(-8, SIDE + 8, (round(density * (SIDE + 16) ** 2), 2)) @ [1, 1j]
+    strengths = SENSOR.read_dn * rng.uniform(0.5, 1, len(places))
+    for name, (path, field) in motions.items():
+        moved = places + np.outer(path, field(places))
+        light = np.stack(
+            [bench.spots(np.stack([at.imag, at.real], 1), strengths, radius_px) for at in moved]
+        )
+        truth = np.outer(np.diff(path), field(window_centres(SIDE)))
+        for peak in PATTERN_PEAKS:
+            views = bench.views(BACKGROUND_DN + peak * light)
+            table[f"displacement_error_px_{pattern}_{name}_at_{peak}_sigma"] = {
+                method: displacement_error(frames, truth) for method, frames in views.items()
+            }
     return table
+
+
+def mean_of(tables: list[Table]) -> Table:
+    return {
+        measure: {name: float(np.mean([table[measure][name] for table in tables])) for name in row}
+        for measure, row in tables[0].items()
+    }
 
 
 def drifting(path: Path) -> Array:
@@ -224,7 +233,8 @@ def real_picture(bench: Bench, path: Path) -> Table:
 
 def score_fidelity(model: Model, models: list[Model], pictures: list[Path]) -> Table:
     bench = Bench(model, [other for other in models if other.manifest.task == "fuse"])
-    table = bias(bench) | small_spots(bench) | motion(bench)
+    table = bias(bench) | small_spots(bench) | motion(bench, "particles")
+    table |= mean_of([motion(bench, "speckle") for _ in range(SPECKLE_DRAWS)])
     for path in pictures:
         table |= real_picture(bench, path)
     return table
