@@ -128,9 +128,11 @@ class PixelHistory:
             glow_dn: Array = noise_dn / 2**0.5
             return glow_dn
 
-        suspect = stays & (glows(mean).max(0) < np.minimum(3 * unseen(mean), PLAIN_GLOW * peak))
+        glow_dn, unseen_dn = glows(mean), unseen(mean)
+        suspect = stays & (glow_dn.max(0) < np.minimum(3 * unseen_dn, PLAIN_GLOW * peak))
+        most_dn = abs(glow_dn).max(0) + unseen_dn
         # Where particles pass, each pixel's weakest reading is far plainer than its mean.
-        views = (mean, weakest) if self.count >= MANY_SAMPLES else (mean,)
-        most_glow = np.min([abs(glows(x)).max(0) + unseen(x) for x in views], 0) / peak
+        if self.count >= MANY_SAMPLES:
+            most_dn = np.minimum(most_dn, abs(glows(weakest)).max(0) + unseen(weakest))
         places = rows * mean.shape[1] + columns
-        return Points(places[suspect], most_glow[suspect])
+        return Points(places[suspect], (most_dn / peak)[suspect])

@@ -8,7 +8,6 @@ a mask, it takes no part, and is left as it is.
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.signal import mirrored
@@ -52,8 +51,11 @@ def wires(profile: Floats, limit_dn: Array, period: int) -> Array:
     """Which lines of an (H, N) profile lie further than this from the median of those nearby."""
     reach = NEARBY // 2 * period
     padded = profile[mirrored(len(profile), reach)]
-    nearby = sliding_window_view(padded, 2 * reach + 1, axis=0)[..., ::period]
-    outlying: Array = np.abs(profile - np.sort(nearby)[..., NEARBY // 2]) > limit_dn
+    nearby = np.stack([padded[at * period :][: len(profile)] for at in range(NEARBY)])
+    # It is where most of them lie that far to one side, which takes no sorting.
+    below = (nearby < profile - limit_dn).sum(0, np.uint8)
+    above = (nearby > profile + limit_dn).sum(0, np.uint8)
+    outlying: Array = np.maximum(below, above) > NEARBY // 2
     return outlying
 
 
@@ -64,6 +66,31 @@ def bridged(means: Floats, known: Array, period: int) -> Floats:
         lines = np.where(valid, np.arange(len(own))[:, None, None], valid.argmax(0))
         own[...] = np.take_along_axis(own, np.maximum.accumulate(lines), 0)
     return means
+
+
+def voted_offsets(means: Floats, usable: Array, streak: Floats, period: int) -> Floats:
+    """(H, N, 1), from (H, N, K) `means`, which it overwrites. All are in units of their noise."""
+    offsets = np.zeros((*means.shape[:2], 1), np.float32)
+    present = usable.astype(np.float32)
+    for scale, distrust in enumerate(DISTRUST[period - 1 :]):
+        distance = period << scale
+        band = means / 2 - neighbours(means, distance) / 4
+        means -= band
+        share = 0.375 if scale == 0 else 0.22 / 2**scale  # of white noise that is in this band
+        prior = share * streak**2 + 1e-12
+        estimate = np.zeros_like(offsets)
+        for _ in range(2):
+            # The noise's own variance, plus whatever the scene adds to it, distrusted.
+            doubt = local_energy(band - estimate, distance)
+            doubt *= distrust / NEARBY
+            doubt += (1 - distrust) * share
+            weight = np.divide(present, doubt.clip(share, np.inf, out=doubt), out=doubt)
+            votes, total = np.einsum("hnk,hnk->hn", weight, band), np.einsum("hnk->hn", weight)
+            estimate = votes[..., None] / (total[..., None] + 1 / prior)
+        # Lines that agree on far more than any streak could be are the scene's own.
+        energy = local_energy(estimate, distance) / NEARBY
+        offsets += estimate * np.minimum(MAX_ENERGY * prior / (energy + 1e-12), 1) ** 4
+    return offsets
 
 
 def row_offsets(
@@ -89,55 +116,41 @@ def row_offsets(
         smooth = bridged(smooth, filmed, period)
         usable &= filmed
     line_dn = np.sqrt(streak_dn**2 + pixel_dn**2 / frames.shape[2])[:, 0]
-    scene = wires(smooth.mean(2), WIRE * line_dn, period)[..., None]
+    scene = wires(np.einsum("hnk->hn", smooth) / smooth.shape[2], WIRE * line_dn, period)[..., None]
     if scene.any():
         smooth = bridged(smooth, ~scene, period)
         usable &= ~scene
-    white = pixel_dn.repeat(smooth.shape[2], 1) ** 2 / length
-    offsets = np.zeros((*smooth.shape[:2], 1), np.float32)
-    for scale, distrust in enumerate(DISTRUST[period - 1 :]):
-        distance = period << scale
-        band = smooth / 2 - neighbours(smooth, distance) / 4
-        smooth -= band
-        share = 0.375 if scale == 0 else 0.22 / 2**scale  # of white noise that is in this band
-        floor, prior = share * white, share * streak_dn**2 + 1e-12
-        estimate = np.zeros_like(offsets)
-        for _ in range(2):
-            # The noise's own variance, plus whatever the scene adds to it, distrusted.
-            doubt = local_energy(band - estimate, distance)
-            doubt *= distrust / NEARBY
-            doubt += (1 - distrust) * floor
-            weight = np.divide(usable, np.maximum(doubt, floor, out=doubt), out=doubt)
-            votes, total = np.einsum("hnk,hnk->hn", weight, band), np.einsum("hnk->hn", weight)
-            estimate = votes[..., None] / (total[..., None] + 1 / prior)
-        # Lines that agree on far more than any streak could be are the scene's own.
-        energy = local_energy(estimate, distance) / NEARBY
-        offsets += estimate * np.minimum(MAX_ENERGY * prior / (energy + 1e-12), 1) ** 4
-    return offsets.swapaxes(0, 1)
+    unit_dn = pixel_dn / np.float32(length**0.5)
+    smooth /= unit_dn
+    return (unit_dn * voted_offsets(smooth, usable, streak_dn / unit_dn, period)).swapaxes(0, 1)
 
 
-def remove_streaks(
+def without_streaks(
     signal: Floats,
     noise: Floats,
     ceiling_dn: Array | float,
     period: int,
     blank: Array | None = None,
-) -> Floats:
-    """Subtract row and column streaks from (N, H, W) `signal`, in place. Returns the (N, H) rows'.
+) -> tuple[Floats, Floats]:
+    """A copy of (N, H, W) `signal` less its row and column streaks, and the (N, H) rows' offsets.
 
     `noise` is (N, 4) or (1, 4), in the order of `NoiseModel.as_array`. `blank` marks the pixels
     that the sensor did not film.
     """
     read_dn, _, row_dn, column_dn = noise.T[..., None, None]
 
-    def remove(lines: Floats, streak_dn: Floats, blank: Array | None) -> Floats:
+    def offsets(lines: Floats, streak_dn: Floats, blank: Array | None) -> Floats:
         if not streak_dn.any():
-            return np.zeros(lines.shape[:2], np.float32)
-        offsets = row_offsets(lines, streak_dn, read_dn, ceiling_dn, period, blank)
-        offsets = np.ascontiguousarray(offsets)
-        np.subtract(lines, offsets, out=lines, where=True if blank is None else ~blank)
-        return offsets[..., 0]
+            return np.zeros((*lines.shape[:2], 1), np.float32)
+        return np.ascontiguousarray(
+            row_offsets(lines, streak_dn, read_dn, ceiling_dn, period, blank)
+        )
 
-    rows = remove(signal, row_dn, blank)
-    remove(signal.swapaxes(1, 2), column_dn, None if blank is None else blank.swapaxes(1, 2))
-    return rows
+    rows = offsets(signal, row_dn, blank)
+    clean = signal - rows
+    if column_dn.any():
+        turned = None if blank is None else blank.swapaxes(1, 2)
+        clean -= offsets(clean.swapaxes(1, 2), column_dn, turned).swapaxes(1, 2)
+    if blank is not None:
+        np.copyto(clean, signal, where=blank)
+    return clean, rows[..., 0]

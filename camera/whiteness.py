@@ -23,7 +23,11 @@ SKEW_SLACK, SKEW_OF_TEXTURE = 0.25, 0.6
 """Skewness beyond the shot noise's: what real sensors may have, and how much more is all scene."""
 QUANTILES = (0.05, 0.5, 0.95)
 PRIOR_PATCHES = 8
-FLOOR_PATCHES, FLOOR_STEEPNESS = 256, 4
+"""How many patches the soft scene counts for: enough to order components that few cannot."""
+FLOOR_PATCHES = 256
+"""With fewer, an eighth of the components cannot be measured to a few percent."""
+FLOOR_STEEPNESS = 4
+"""As `steepness` in `noise_share`. It is higher, since a narrow plateau is weaker evidence."""
 
 
 @cache

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.settings import WINDOWS
 from shutterline.camera.signal import clipping
-from shutterline.camera.streaks import remove_streaks
+from shutterline.camera.streaks import without_streaks
 from shutterline.models.data.batch import stacked
 from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.moving import random_moving_scene
@@ -55,7 +55,7 @@ def burst(photos: Photos, rng: Generator, count: int, height: int, width: int) -
     )
     readings = np.stack([sensor.expose(frame, rng) for frame in light_dn])
     signals, noise = readings - np.float32(sensor.black_dn), noise.astype(np.float32)
-    streaks = remove_streaks(signals, noise[None], sensor.span_dn, period)
+    signals, streaks = without_streaks(signals, noise[None], sensor.span_dn, period)
     frames = [
         Source(by_colour(signal, period), rows, None)
         for signal, rows in zip(signals, streaks, strict=True)

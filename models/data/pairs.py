@@ -11,7 +11,7 @@ from numpy.random import Generator
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.mosaic import mosaic
 from shutterline.camera.signal import clipping
-from shutterline.camera.streaks import remove_streaks
+from shutterline.camera.streaks import without_streaks
 from shutterline.models.data.batch import stacked
 from shutterline.models.data.chance import log_uniform
 from shutterline.models.data.darks import Darks
@@ -159,7 +159,7 @@ class Pairs:
             sensor.black_dn > 3 * sensor.read_dn
         )
         signal = readings - np.float32(sensor.black_dn - black_error_dn)
-        remove_streaks(signal, noise[None], sensor.span_dn, 1 if self.mono else 2)
+        signal, _ = without_streaks(signal, noise[None], sensor.span_dn, 1 if self.mono else 2)
         return (
             signal,
             clipping(readings[:1], sensor.white_dn),

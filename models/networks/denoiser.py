@@ -6,7 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shutterline.models.networks.exported import cell_means, mean_square, pointwise, scaled
+from shutterline.models.networks.exported import (
+    cell_means,
+    channel_mean,
+    mean_square,
+    negated,
+    pointwise,
+    scaled,
+)
 from shutterline.models.networks.nafnet import NafNet, NafNetSize
 from shutterline.models.networks.shuffle import to_pixels
 
@@ -71,9 +78,12 @@ class Floor(nn.Module):
         `faintness` is near 0 where the detail is far above the noise, and needs no help.
         """
         result = change + functional.conv2d(padded, self.pixels, stride=self.cell)
-        floor = self.spread(level + sigma * self.height(features))
-        pull = self.spread(faintness * self.pull(features))
-        return result + pull * (floor - result).relu()
+        # One convolution for both costs no more than either.
+        weight = torch.cat([self.height.weight, self.pull.weight])
+        bias = torch.cat([self.height.get_parameter("bias"), self.pull.get_parameter("bias")])
+        height, pull = functional.conv2d(features, weight, bias).split(1, 1)
+        shortfall = (negated(result) + self.spread(level + sigma * height)).relu()
+        return result + self.spread(faintness * pull) * shortfall
 
 
 class Denoiser(nn.Module):
@@ -119,7 +129,7 @@ class Denoiser(nn.Module):
         cell, edge = self.cell, self.cell // 2
         padded = functional.pad(signal, [edge] * 4, mode="reflect")
         colours = functional.conv2d(signal, self.colours, stride=cell)
-        level, bands = colours.mean(1, keepdim=True), self.analyse(padded, colours)
+        level, bands = channel_mean(colours), self.analyse(padded, colours)
         share = functional.interpolate(share, level.shape[2:])
         noise = noise[..., None, None]
         single = noise[:, :1] * noise[:, :1] + noise[:, 1:2] * level.relu()

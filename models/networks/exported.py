@@ -8,12 +8,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+BLOCK = 16
+"""Channels in a block of that layout, with AVX-512."""
 
-def mean_square(x: Tensor) -> Tensor:
+
+def channel_mean(x: Tensor) -> Tensor:
     """(N, C, H, W) to (N, 1, H, W)."""
     if not torch.compiler.is_exporting():
-        return x.square().mean(1, keepdim=True)
-    return functional.conv2d(x * x, x.new_ones(1, x.shape[1], 1, 1) / x.shape[1])
+        return x.mean(1, keepdim=True)
+    return functional.conv2d(x, x.new_ones(1, x.shape[1], 1, 1) / x.shape[1])
+
+
+def mean_square(x: Tensor) -> Tensor:
+    return channel_mean(x * x)
+
+
+def negated(x: Tensor) -> Tensor:
+    if not torch.compiler.is_exporting():
+        return -x
+    return functional.conv2d(x, -x.new_ones(x.shape[1], 1, 1, 1), groups=x.shape[1])
 
 
 def scaled(x: Tensor, scale: Tensor) -> Tensor:
@@ -52,8 +65,8 @@ def cell_means(x: Tensor, cell: int) -> Tensor:
 
 
 def pointwise(layer: nn.Conv2d, parts: list[Tensor]) -> Tensor:
-    """A 1×1 `layer` on the parts' channels. The last, single one pads them to a multiple of 4."""
-    spare = -layer.in_channels % 4 * torch.compiler.is_exporting()
+    """A 1×1 `layer` on the parts' channels. The last, single one pads them to a whole block."""
+    spare = -layer.in_channels % BLOCK * torch.compiler.is_exporting()
     weight = functional.pad(layer.weight, (0, 0, 0, 0, 0, spare))
     return functional.conv2d(torch.cat([*parts, *[parts[-1]] * spare], 1), weight, layer.bias)
 

@@ -19,6 +19,8 @@ DRIFT = 30
 """How much more a shift of a crop's mean costs than other errors of its size."""
 PROFILE = 3
 """Likewise for a line's mean. A wire has few pixels, but all of them err the same way."""
+STRIP_PIXELS = {"quality": 2_500_000, "fast": 700_000}
+"""Small strips stay in the cache, which pays for their halos only where the network is light."""
 
 
 def noise_level(noise: Tensor, clean: Tensor) -> Tensor:
@@ -54,7 +56,7 @@ class DenoiserRecipe(Recipe, frozen=True):
         return SizeRules(
             alignment=size.cell * size.alignment,
             halo=size.cell * size.reach(margin=1),
-            strip_pixels=2_500_000,
+            strip_pixels=STRIP_PIXELS[self.tier],
         )
 
     def examples(self, count: int, height: int, width: int) -> dict[str, Tensor]:

@@ -9,7 +9,7 @@ from shutterline.camera.blank import blank_pixels, fill_blank
 from shutterline.camera.mosaic import period
 from shutterline.camera.settings import Settings
 from shutterline.camera.signal import clipping
-from shutterline.camera.streaks import remove_streaks
+from shutterline.camera.streaks import without_streaks
 from shutterline.server.pipeline.bound import Measured, hold_within_noise
 from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.runtime import Model
@@ -53,9 +53,8 @@ def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
         # A dark map would leave them at many levels, some of them below white.
         np.maximum(measured, np.float32(camera.span_dn), out=measured, where=saturated)
         untouchable = saturated if blank is None else saturated | blank
-    signal = measured.copy()
-    streaks = remove_streaks(
-        signal, noise_of(settings, count), camera.span_dn, period(camera.pattern or ""), blank
+    signal, streaks = without_streaks(
+        measured, noise_of(settings, count), camera.span_dn, period(camera.pattern or ""), blank
     )
     if blank is not None:
         for marks, *images in zip(blank, signal, clipped, strict=True):

@@ -7,7 +7,7 @@ from shutterline.camera.errors import InputError
 from shutterline.camera.frames import Frame, Stamp
 from shutterline.camera.mosaic import mosaic
 from shutterline.camera.settings import Settings
-from shutterline.camera.streaks import remove_streaks
+from shutterline.camera.streaks import without_streaks
 from shutterline.camera.survey import Survey
 from tests.scenes import SENSOR, camera, expose, scene, sensed
 
@@ -47,7 +47,7 @@ def test_streaks_go_and_a_ruled_target_stays():
     for light in (np.full_like(ruling, 30), ruling):
         signal = (light + streaks + rng.normal(0, 8, light.shape)).astype(np.float32)
         noise = resolve([(signal + 200).round().astype(np.uint16)], camera("mono")).camera.noise
-        remove_streaks(signal[None], noise.as_array(), 4000, period=1)
+        (signal,), _ = without_streaks(signal[None], noise.as_array(), 4000, period=1)
         assert noise.row_dn < 6
         assert (signal - light).mean(1).std() < (4 if light is ruling else 0.8)
 

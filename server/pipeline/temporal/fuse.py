@@ -9,7 +9,7 @@ from shutterline.camera.mosaic import period
 from shutterline.camera.motion import grid, resized, sample
 from shutterline.camera.noise import measure_bands, tiles_of
 from shutterline.camera.settings import WINDOWS, Settings
-from shutterline.camera.streaks import remove_streaks
+from shutterline.camera.streaks import without_streaks
 from shutterline.server.pipeline.cores import each
 from shutterline.server.pipeline.denoise import Noisy, noise_of
 from shutterline.server.pipeline.runtime import Model
@@ -146,6 +146,6 @@ def fuse(own: Noisy, neighbours: list[Neighbour], settings: Settings, model: Mod
     # mean has far weaker streaks, so they are put back and removed with a lighter hand.
     fused += mean_streaks(own.streaks[0], neighbours, row_weights)[:, None]
     weaker = np.sqrt([share.mean(), 0, 1 / (len(neighbours) + 1), 0], dtype=np.float32)
-    remove_streaks(fused[None], noise * weaker, camera.span_dn, step, own.blank)
+    (fused,), _ = without_streaks(fused[None], noise * weaker, camera.span_dn, step, own.blank)
     keep_light(signal, fused, float(noise[0, 0]))
     return own._replace(signal=fused[None, None], share=share[None, None])
