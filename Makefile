@@ -4,13 +4,16 @@ BIN := .venv/bin
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I .dev .dev/shutterline/proto/shutterline.proto
 STUBS = $(PROTOC) --python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1)
 
-.PHONY: demo test check stubs lock
+.PHONY: demo test test-windows check stubs lock
 
 demo: .venv/demo
 	$(BIN)/client denoise examples/sample.raw --compare --force
 
 test: check
 	$(BIN)/pytest -n 2
+
+test-windows: $(BIN)/pip
+	tests/windows/run
 
 check: .venv/dev
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ from shutterline.camera.description import NoiseModel
 from shutterline.camera.errors import InputError
 from shutterline.camera.settings import Settings
 
+BLACK_LEVEL_ADVICE = "give --black-level"
 GREY = 0.08
 """Of white. A picture whose darkest part is lifted above this has lost its blacks."""
 PALE = 0.4
@@ -31,11 +32,11 @@ def check_black_level(
     if gain > 2 and floor_dn * gain > limit * camera.span_dn:
         raise InputError(
             f"{claim} the frames never go below {black_dn + floor_dn:.0f} DN, which a gain of "
-            f"{gain:.3g} would lift to grey; give --black-level ({black_dn:g} if that is right)."
+            f"{gain:.3g} would lift to grey; {BLACK_LEVEL_ADVICE} ({black_dn:g} if that is right)."
         )
     dark_dn = float(np.quantile(blocks, 0.05))
     if dark_dn < -BELOW_BLACK * max(float(noise.deviation_dn(0)), 1):
         raise InputError(
-            f"{claim} parts of the frames lie at {black_dn + dark_dn:.0f} DN; give --black-level "
+            f"{claim} parts of the frames lie at {black_dn + dark_dn:.0f} DN; {BLACK_LEVEL_ADVICE} "
             f"({black_dn:g} if that is right)."
         )

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.errors import InputError, UndescribedError
+from shutterline.camera.errors import InputError, UndescribedError, validating
 from shutterline.camera.layout import MAX_SIDE, MIN_SIDE, Layout, channels_of
 from shutterline.camera.mosaic import Pattern, shifted
 from shutterline.camera.packing import Packing
@@ -20,6 +20,10 @@ from shutterline.camera.units import parse_seconds
 def key_of(field: str) -> str:
     """A field's name in camera files and flags, which leave the unit out."""
     return re.sub(r"_(dn|s|bytes)$", "", field)
+
+
+def flag_of(field: str) -> str:
+    return f"--{key_of(field).replace('_', '-')}"
 
 
 def any_case(value: Any) -> Any:
@@ -48,6 +52,9 @@ Typed = BeforeValidator(lambda value: parse_seconds(value) if isinstance(value, 
 MIN_S, MAX_S, MAX_RATIO = 1e-9, 1e4, 1e5
 Seconds = Annotated[float, Field(ge=MIN_S, le=MAX_S), Typed]
 Level = Annotated[float, Field(ge=0, le=65_535)]
+BlackLevels = Annotated[
+    tuple[Annotated[float, Field(ge=-65_535, le=65_535)], ...], Numbers, AfterValidator(one_or_four)
+]
 Side = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE)]
 Position = Annotated[int, Field(ge=0, le=MAX_SIDE)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -75,7 +82,18 @@ class Facts(BaseModel):
         return self.model_validate({**dict(self), **changes})
 
 
-class NoiseModel(Facts):
+class UsersFacts(Facts):
+    """Users' programs build these, and are promised an InputError for a mistake."""
+
+    def __init__(self, /, **facts: Any) -> None:
+        with validating(f"the {type(self).__name__}"):
+            super().__init__(**facts)
+
+    # Without this mark, pydantic would also come through here to validate files and messages.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+
+class NoiseModel(UsersFacts):
     """A pixel's variance is read² + shot × signal. Each row and column adds one offset to it."""
 
     read_dn: Level
@@ -97,7 +115,7 @@ class NoiseModel(Facts):
         return deviation
 
 
-class Camera(Facts):
+class Camera(UsersFacts):
     """Every fact is optional here; `layout` says which of the needed ones are missing."""
 
     model_config = ConfigDict(alias_generator=key_of)
@@ -109,7 +127,7 @@ class Camera(Facts):
     packing: Annotated[Packing, AnyCase] | None = None
     stride_bytes: Annotated[int, Field(gt=0)] | None = None
     pattern: Annotated[Pattern, AnyCase] | None = None
-    black_level_dn: Annotated[tuple[Level, ...], Numbers, AfterValidator(one_or_four)] | None = None
+    black_level_dn: BlackLevels | None = None
     white_level_dn: Level | None = None
     shutter_s: Seconds | None = None
     reference_shutter_s: Seconds | None = None
@@ -125,6 +143,9 @@ class Camera(Facts):
     noise: NoiseModel | None = None
     # The rest is about files, and stays with the client.
     header_bytes: Annotated[int, Field(ge=0)] | None = None
+    channel: Annotated[int, Field(ge=0)] | None = None
+    series: Annotated[int, Field(ge=0)] | None = None
+    geometry: Annotated[Literal["shown", "stored"], AnyCase] | None = None
     dark_map: Path | None = None
     offset_x: Position | None = None
     offset_y: Position | None = None
@@ -153,12 +174,10 @@ class Camera(Facts):
         return self.updated(offset_x=left, offset_y=top, pattern=pattern, black_level_dn=levels)
 
     def require(self, *fields: str) -> None:
-        if missing := [
-            key_of(field).replace("_", "-") for field in fields if getattr(self, field) is None
-        ]:
-            flags = " ".join(f"--{key}" for key in missing)
+        if missing := [flag_of(field) for field in fields if getattr(self, field) is None]:
+            flags, names = " ".join(missing), ", ".join(flag[2:] for flag in missing)
             raise UndescribedError(
-                f"The camera's description lacks {', '.join(missing)}; give {flags} or a camera "
+                f"The camera's description lacks {names}; give {flags} or a camera "
                 "file (`client inspect` can help)."
             )
 
@@ -183,9 +202,14 @@ class Camera(Facts):
         return math.ceil(self.white_dn)
 
     @property
+    def black_dn(self) -> float:
+        """The highest of the levels."""
+        return max(self.black_level_dn or (0,))
+
+    @property
     def span_dn(self) -> float:
         """From black to white."""
-        return self.white_dn - max(self.black_level_dn or (0,))
+        return self.white_dn - self.black_dn
 
     @property
     def picture_gamma(self) -> float | None:
@@ -196,5 +220,7 @@ class Camera(Facts):
         bits = self.layout.bits
         if self.white_dn >= 1 << bits:
             raise InputError(f"The white level {self.white_dn:g} does not fit in {bits} bits.")
+        if min(self.black_level_dn or (0,)) < 0 and self.packing != "f32le":
+            raise InputError("The black level is below 0, which these readings cannot be.")
         if self.span_dn < 1:
             raise InputError(f"The black level must be below the white level, {self.white_dn:g}.")

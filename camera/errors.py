@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import UnionType
+from typing import get_args
 
 from pydantic import ValidationError
 
@@ -16,6 +18,10 @@ class InputError(ShutterlineError, ValueError):
 
 class UndescribedError(InputError):
     """A fact that cannot be guessed has not been given."""
+
+
+class UnreadableError(InputError):
+    """A file is missing, locked or changing. Another try may do better."""
 
 
 class ModelError(ShutterlineError):
@@ -36,6 +42,13 @@ class UnavailableError(ShutterlineError):
 
 class ServerError(ShutterlineError):
     """The server failed, through no fault of the caller."""
+
+
+def check_type(name: str, value: object, kind: type | UnionType) -> None:
+    """Of an argument from a user's program."""
+    if not isinstance(value, kind):
+        wanted = " or ".join(getattr(one, "__name__", "") for one in get_args(kind) or [kind])
+        raise InputError(f"`{name}` must be {wanted}, not {type(value).__name__}.")
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shutterline.camera.arrays import Array
+from shutterline.camera.description import Camera
 from shutterline.camera.files.clip import read_bytes
 from shutterline.camera.layout import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Layout
 from shutterline.camera.packing import DEPTHS, group_of, packed_size, unpack
@@ -22,7 +23,7 @@ def cost_bits(pixels: Array, packing: str, bits: int) -> float:
     return float(np.log2(1 + steps).mean() + 1) * 8 / packed_size(8, packing, bits)
 
 
-def likely_packings(probe: bytes, size_bytes: int) -> list[tuple[Layout, Array]]:
+def likely_packings(probe: bytes, size_bytes: int, given: Camera) -> list[tuple[Layout, Array]]:
     """Each as a one-row layout, with the probe's pixels."""
     found = []
     for packing, depths in DEPTHS.items():
@@ -30,6 +31,9 @@ def likely_packings(probe: bytes, size_bytes: int) -> list[tuple[Layout, Array]]
             # At 8 and 16 bits the packed forms only repeat the plain ones.
             if (
                 bits not in depths
+                or packing == "f32le"
+                or given.packing not in (None, packing)
+                or given.bits not in (None, bits)
                 or (packing[0] != "u" and bits in (8, 16))
                 or size_bytes % group_of(packing, bits).size_bytes
             ):
@@ -48,11 +52,16 @@ def likely_packings(probe: bytes, size_bytes: int) -> list[tuple[Layout, Array]]
     return [(layout, pixels) for *_, layout, pixels in sorted(found, key=lambda entry: entry[:3])]
 
 
+def autocorrelation(values: Array) -> Array:
+    """The mean product of values at each distance."""
+    sums = np.fft.irfft(np.abs(np.fft.rfft(values, 2 * len(values))) ** 2)[: len(values)]
+    return sums / np.arange(len(values), 0, -1)
+
+
 def likely_widths(pixels: Array, total: int) -> tuple[list[int], bool]:
     """Widths at which the pixels best repeat, and whether they look like a Bayer mosaic."""
     values = pixels.astype(np.float64) - pixels.mean()
-    likeness = np.fft.irfft(np.abs(np.fft.rfft(values, 2 * len(values))) ** 2)[: len(values)]
-    likeness /= np.arange(len(values), 0, -1)
+    likeness = autocorrelation(values)
     bayer = bool(likeness[2] > likeness[1])
     rows = 2 if bayer else 1
     widths = [
@@ -105,36 +114,23 @@ def likely_height(path: Path, row: Layout, rows: int) -> int:
     )
 
 
-def propose(path: Path) -> list[tuple[Layout, bool]]:
+def propose(path: Path, given: Camera) -> list[tuple[Layout, bool]]:
     """Up to four layouts, likeliest first, each with whether it looks like a Bayer mosaic."""
     size = path.stat().st_size
     length = min(size, PROBE_BYTES)
     probe = read_bytes(path, min(size - length, 1 << 30) // 2 // ALIGNMENT * ALIGNMENT, length)
     proposals = []
     for rank, (line, pixels) in enumerate(
-        likely_packings(probe, size)[:3] if size >= MIN_SIDE**2 else []
+        likely_packings(probe, size, given)[:3] if size >= MIN_SIDE**2 else []
     ):
         group = group_of(line.packing, line.bits)
         total = size // group.size_bytes * group.pixels
         widths, bayer = likely_widths(pixels, total)
-        for width in [width for width in widths if width % group.pixels == 0][: 1 if rank else 2]:
+        widths = [width for width in widths if width % group.pixels == 0]
+        widths = [width for width in widths if total % (width * (given.height or 1)) == 0]
+        for width in [given.width] if given.width else widths[: 1 if rank else 2]:
             row = replace(line, width=width)
-            if (
-                height := likely_height(path, row, total // width)
-            ) and width * height <= MAX_PIXELS:
+            height = given.height or likely_height(path, row, total // width)
+            if height and width * height <= MAX_PIXELS:
                 proposals.append((replace(row, height=height), bayer))
     return proposals
-
-
-def better_width(path: Path, layout: Layout, start: int) -> int | None:
-    """A width that fills the file with whole rows, and lines them up far better than this one."""
-    size, group = path.stat().st_size - start, group_of(layout.packing, layout.bits)
-    probe = np.frombuffer(read_bytes(path, start, min(size, PROBE_BYTES)), np.uint8)
-    count = len(probe) // group.size_bytes * group.pixels
-    pixels = unpack(probe[None], count, layout.packing, layout.bits)[0].astype(np.float32)
-    widths = likely_widths(pixels, size // group.size_bytes * group.pixels)[0]
-
-    def step_down(width: int) -> float:
-        return float(np.abs(pixels[2 * width :] - pixels[: -2 * width]).mean())
-
-    return widths[0] if widths and step_down(widths[0]) < step_down(layout.width) / 1.5 else None

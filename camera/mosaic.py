@@ -1,5 +1,6 @@
 """Colour filter patterns."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -32,6 +33,13 @@ def planes(frame: Array, pattern: str) -> list[Array]:
     top, left = red_position(pattern)
     even = frame[: frame.shape[0] // 2 * 2, : frame.shape[1] // 2 * 2]
     return [even[y ^ top :: 2, x ^ left :: 2] for y, x in np.ndindex(2, 2)]
+
+
+def tiled(levels: Sequence[float], shape: tuple[int, ...]) -> Array:
+    """One level, or four in the order of a pattern's letters, for each pixel of a frame."""
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    cell: Array = np.resize(levels, (2, 2))[rows % 2, columns % 2]
+    return cell
 
 
 def period(pattern: str) -> int:

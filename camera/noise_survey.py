@@ -22,6 +22,8 @@ Columns have amplifiers of their own."""
 MIN_DYNAMIC_RANGE = 40
 MIN_FULL_SCALE_ELECTRONS = 150
 """With the above, the noisiest sensor that is believed without a calibration."""
+UNCLIPPED_DN = 1e6
+"""From black down to the lowest reading, for frames that can be negative."""
 ALL_CHANGES = 0.7
 """Of the finest detail's variance. If more changes between frames, none is known to be still."""
 SETTLED = 0.5
@@ -63,6 +65,7 @@ class NoiseSurvey:
     def __init__(self, camera: Camera) -> None:
         self.camera, self.pattern = camera, camera.pattern or "mono"
         self.black_dn = float(np.mean(camera.black_level_dn or 0))
+        """How far black lies above the reading at which the sensor clips its noise."""
         self.last: Sample | None = None
         self.blocks: list[Blocks] = []
         self.differences: list[Blocks] = []

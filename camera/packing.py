@@ -14,9 +14,26 @@ import numpy as np
 from shutterline.camera.arrays import Array
 
 Packing = Literal[
-    "u8", "u16le", "u16le-msb", "u16be", "u16be-msb", "pfnc", "gige", "mipi", "msb-first", "chronos"
+    "u8",
+    "u16le",
+    "u16le-msb",
+    "u16be",
+    "u16be-msb",
+    "pfnc",
+    "gige",
+    "mipi",
+    "msb-first",
+    "chronos",
+    "f32le",
 ]
-WORDS = {"u8": "u1", "u16le": "<u2", "u16le-msb": "<u2", "u16be": ">u2", "u16be-msb": ">u2"}
+WORDS = {
+    "u8": "u1",
+    "u16le": "<u2",
+    "u16le-msb": "<u2",
+    "u16be": ">u2",
+    "u16be-msb": ">u2",
+    "f32le": "<f4",
+}
 DEPTHS = {
     **dict.fromkeys(WORDS, tuple(range(8, 17))),
     "u8": (8,),
@@ -81,7 +98,7 @@ def shifted(words: Array, left: int) -> Array:
 
 
 def unpack(lines: Array, count: int, packing: str, bits: int) -> Array:
-    """(L, bytes) uint8 lines to the first `count` pixels of each, as uint8 or uint16."""
+    """(L, bytes) uint8 lines to the first `count` pixels of each, as uint8, uint16 or float32."""
     if packing in WORDS:
         words = lines[:, : packed_size(count, packing, bits)].view(WORDS[packing])
         words = words.astype(words.dtype.newbyteorder("="), copy=False)

@@ -1,5 +1,7 @@
 """Which frames of a clip stand for all of it."""
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from shutterline.camera.defects import MIN_SAMPLES
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.frames import Frame
+from shutterline.camera.plausibility import check_description
 from shutterline.camera.settings import Settings
 
 SAMPLE_PIXELS = 16_000_000
@@ -26,12 +29,20 @@ def with_neighbours(wanted: range, count: int) -> set[int]:
     return chosen | {at + 1 if at + 1 in wanted else at - 1 for at in paired}
 
 
+def sound_frames(clip: Clip, positions: Iterable[int]) -> Iterator[tuple[int, Frame]]:
+    """A bad frame must not decide for the others."""
+    for at in positions:
+        if isinstance(frame := clip.frame_or_fault(at), Frame):
+            yield at, frame
+
+
 def brightest(clip: Clip, wanted: range) -> set[int]:
     """The frames with the most light overall, and at their brightest new point."""
-    first = clip.pixels(wanted[0])
-    overall = peak = (-1.0, 0)
-    for at in wanted:
-        readings = clip.pixels(at)
+    first = None
+    overall = peak = (-math.inf, wanted[0])
+    for at, frame in sound_frames(clip, wanted):
+        readings = clip.camera.layout.unpack(frame.data)
+        first = readings if first is None else first
         overall = max(overall, (float(readings[::3].mean(dtype=np.float32)), at))
         # Against the first frame, or a hot pixel would be the brightest point of every one.
         peak = max(peak, (float((np.maximum(readings, first) - first).max()), at))
@@ -46,11 +57,10 @@ def samples_of(clip: Clip, wanted: range, settings: Settings) -> list[Frame]:
         wanted = range(start, min(start + MIN_SAMPLES, len(clip)))
     count = int(np.clip(SAMPLE_PIXELS // (layout.width * layout.height), 4, MOST_SAMPLES))
     chosen = with_neighbours(wanted, count)
-    if (
-        len(chosen) < len(wanted)
-        and settings.needs_gain
-        and settings.output == "rgb"
-        and layout.channels == 1
-    ):
-        chosen |= brightest(clip, wanted)
-    return [replace(clip.read(at), sample=True) for at in sorted(chosen)]
+    frames = dict(sound_frames(clip, sorted(chosen)))
+    if 2 * len(frames) < len(chosen):  # it is the description that is bad, and this says how
+        check_description(clip.read(min(chosen - set(frames))).data, layout)
+    automatic_gain = settings.needs_gain and settings.output == "rgb" and layout.channels == 1
+    if automatic_gain and len(chosen) < len(wanted):
+        frames |= sound_frames(clip, sorted(brightest(clip, wanted) - chosen))
+    return [replace(frames[at], sample=True) for at in sorted(frames)]

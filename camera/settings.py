@@ -115,6 +115,8 @@ class Settings(Facts):
                 "Raw frames are linear; for gamma-encoded pictures give --pattern rgb."
             )
         layout = camera.layout
+        if camera.pattern == "rgb" and layout.packing == "f32le":
+            raise InputError("Finished RGB pictures must be whole numbers, not f32le.")
         if self.task == "restore":
             if self.temporal:
                 raise InputError("Restoring always uses neighbouring frames; leave out --temporal.")
@@ -133,8 +135,9 @@ class Settings(Facts):
                 f"The defective pixels do not fit {layout.width}×{layout.height} raw frames."
             )
         dark = np.frombuffer(self.dark_map, "<f4")
-        if ((dark < 0) | (dark > 65_535)).any():
-            raise InputError("The dark map must hold readings from 0 to 65535, or NaN.")
+        lowest = -65_535 if layout.packing == "f32le" else 0
+        if ((dark < lowest) | (dark > 65_535)).any():
+            raise InputError(f"The dark map must hold readings from {lowest} to 65535, or NaN.")
 
     def shutter_of(self, stamp: Stamp) -> float | None:
         return stamp.shutter_s or self.camera.shutter_s

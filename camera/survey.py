@@ -12,12 +12,12 @@ from shutterline.camera.description import Camera, NoiseModel
 from shutterline.camera.errors import InputError
 from shutterline.camera.exposure import automatic_balance, automatic_gain, block_means
 from shutterline.camera.frames import Frame, Stamp
-from shutterline.camera.mosaic import period, planes
-from shutterline.camera.noise_survey import Finding, NoiseSurvey
-from shutterline.camera.plausibility import check_description
+from shutterline.camera.mosaic import BAYER, period, planes
+from shutterline.camera.noise_survey import UNCLIPPED_DN, Finding, NoiseSurvey
+from shutterline.camera.plausibility import check_description, check_greens
 from shutterline.camera.ramp import row_exposures
 from shutterline.camera.settings import MAX_DEFECTS, Defects, Settings
-from shutterline.camera.signal import mend
+from shutterline.camera.signal import is_signed, mend
 from shutterline.camera.white_level import saturation_level
 
 MAX_SAMPLES = 32
@@ -44,18 +44,22 @@ class Survey:
         if len(self.stamps) == MAX_SAMPLES:
             raise InputError(f"A stream takes at most {MAX_SAMPLES} sample frames.")
         layout, raw = self.settings.camera.layout, self.pattern != "rgb"
-        check_description(frame.data, layout)
+        check_description(frame.data, layout, self.settings.camera.black_dn)
         self.stamps.append(frame.stamp)
         readings = layout.unpack(frame.data)
         if raw:
             self.find_white_level(readings)
         settings, camera = self.settings, self.settings.camera
         signal = settings.signal(readings)
+        if self.pattern in BAYER:
+            check_greens(signal, self.pattern)
         marks = blank_pixels(readings[None], camera.saturated_dn) if raw else None
         blank = None if marks is None else marks[0]
         if settings.needs_noise:
             saturated = readings >= camera.saturated_dn
             lost = saturated if blank is None else saturated | blank
+            if is_signed(readings).any():
+                self.noise_survey.black_dn = UNCLIPPED_DN
             self.noise_survey.add(frame.stamp.index, signal, lost)
         if not raw:
             self.blocks.append(block_means(planes(signal, "rgb"), None))

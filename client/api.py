@@ -1,16 +1,16 @@
 """The client: arrays, clips and live streams in, results out."""
 
 import time
-from collections.abc import Callable, Generator, Sequence
-from functools import partial
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
-from typing import Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack
+from weakref import WeakSet
 
 import numpy as np
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.description import Camera
-from shutterline.camera.errors import validating
+from shutterline.camera.errors import InputError, UnavailableError, check_type, validating
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.dark_map import read_dark_map
 from shutterline.camera.files.opening import clip_of_array
@@ -35,8 +35,14 @@ class Options(TypedDict, total=False):
 
 
 def settings_for(camera: Camera, task: Task, options: Options) -> Settings:
+    check_type("camera", camera, Camera)
     with validating("the options"):
-        return Settings(camera=camera, task=task, dark_map=read_dark_map(camera), **options)
+        settings = Settings.model_validate(
+            {**options, "camera": camera, "task": task, "dark_map": read_dark_map(camera)}
+        )
+    if settings.output != "rgb" and settings.output_bits != 8:
+        raise InputError(f"{settings.output} output is float32; leave out --output-bits.")
+    return settings
 
 
 class Client:
@@ -55,17 +61,42 @@ class Client:
         timeout_s: float = 60,
         balance: bool = True,
     ) -> None:
+        check_type("address", address, str | None)
+        check_type("credentials", credentials, Credentials | None)
+        if not (isinstance(timeout_s, int | float) and timeout_s > 0):
+            raise InputError(f"The timeout must be a number of seconds above 0, not {timeout_s!r}.")
         self.connection = Connection(address, credentials or Credentials(), models, balance=balance)
         self.timeout_s = timeout_s
+        self.streams: WeakSet[Stream] = WeakSet()
+        self.grab_loops: WeakSet[Stream] = WeakSet()
+        """Those of them whose results are taken as they come."""
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind:
+            self.grab_loops.clear()
         self.close()
 
     def close(self) -> None:
-        self.connection.close()
+        """Wait for every frame that was submitted. A clip that is still being read fails."""
+        try:
+            for stream in list(self.grab_loops):
+                stream.end()
+                stream.join()
+        finally:
+            for stream in list(self.streams):
+                stream.abort(UnavailableError("The client is closed."))
+                stream.join()
+            self.connection.close()
+
+    def open_stream(
+        self, settings: Settings, on_result: Callable[[Result], None], **options: Any
+    ) -> Stream:
+        stream = Stream(self.connection, settings, on_result, timeout_s=self.timeout_s, **options)
+        self.streams.add(stream)
+        return stream
 
     def models(self) -> pb.ListModelsReply:
         reply: pb.ListModelsReply = self.connection.call(
@@ -96,21 +127,16 @@ class Client:
         self, clip: Clip, task: Task = "denoise", *, streams: int = 1, **options: Unpack[Options]
     ) -> Generator[Result, None, None]:
         """A clip of any length, a result at a time. Several `streams` share it between replicas."""
+        check_type("clip", clip, Clip)
         settings = settings_for(clip.camera, task, options)
         return (result for _, result in self.run(clip, settings, range(len(clip)), streams))
 
     def run(self, clip: Clip, settings: Settings, wanted: range, streams: int = 1) -> Results:
-        if streams > 1:
+        if streams != 1:
             # gRPC deals streams out only among the replicas that it has reached by then.
             self.models()
             time.sleep(CONNECTING_S)
-        return run_clip(
-            partial(Stream, self.connection, timeout_s=self.timeout_s),
-            clip,
-            settings,
-            wanted,
-            streams,
-        )
+        return run_clip(self.open_stream, clip, settings, wanted, streams)
 
     def stream(
         self,
@@ -123,16 +149,14 @@ class Client:
         **options: Unpack[Options],
     ) -> Stream:
         """For a grab loop. What is automatic comes from `samples`, or else from the first frame."""
+        settings = settings_for(camera, task, options)
+        if not callable(on_result) or not isinstance(samples, Iterable):
+            raise InputError("`on_result` must be a function, and `samples` a list of frames.")
         frames = [
             Frame(Stamp(at), copy_of(sample, camera.layout), sample=True)
             for at, sample in enumerate(samples)
         ]
-        settings = settings_for(camera, task, options)
-        return Stream(
-            self.connection,
-            settings,
-            on_result,
-            timeout_s=self.timeout_s,
-            live=live,
-            samples=frames,
+        self.grab_loops.add(
+            stream := self.open_stream(settings, on_result, live=live, samples=frames)
         )
+        return stream

@@ -5,64 +5,18 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
 
+from shutterline.camera.flags import CAMERA_FLAGS, RESET_FLAGS, Parser, add_camera
+from shutterline.camera.terminal import one_sentence_errors
 from shutterline.proto.channel import DEFAULT_ADDRESS
 
-CAMERA_FLAGS = {
-    "width": "in pixels",
-    "height": "in pixels",
-    "bits": "significant bits a pixel, 8 to 16",
-    "packing": "u8, u16le, u16le-msb, u16be, u16be-msb, pfnc, gige, mipi, msb-first or chronos",
-    "pattern": "RGGB, GRBG, GBRG, BGGR, mono, or rgb for finished pictures",
-    "pixel-format": "a GenICam name such as BayerRG12p, for pattern, bits and packing at once",
-    "black-level": "in DN: one, or four with commas in the pattern's order",
-    "white-level": "in DN (default: full scale)",
-    "stride": "bytes from one row to the next, if rows are padded",
-    "header": "bytes to skip at the start of the file",
-    "offset-x": "where the frames start on the calibrated sensor",
-    "offset-y": "likewise",
-    "name": "the camera's name, which picks its own models",
-    "shutter": "such as 1/10000, 1/10k, 100us or 0.1ms",
-    "reference-shutter": "the exposure that the result should be as bright as",
-    "fps": "frames a second",
-    "white-balance": "R,G,B gains (default: automatic)",
-    "colour-matrix": "nine numbers with commas, from balanced camera RGB to linear sRGB",
-}
-RESET_FLAGS = {
-    "scan": "down if the top row is read first, or up",
-    "readout-ratio": "readout time / the first row's exposure",
-    "line-time": "from one row to the next, such as 25us; needs --shutter",
-    "readout-time": "from the first row to the last; needs --shutter",
-    "first-row": "rows that were read before the frame's first, then cropped away",
-    "gamma": "of RGB pictures (default: 2.2)",
-}
 INPUT_HELP = (
-    "a .raw, .npy, .cine, .mraw, .dng, .tif, .png, .pgm or .mp4 file, a folder, or a quoted glob"
+    "a .raw, .npy, .cine, .mraw, .seq, .dng, .tif, .png, .pgm or video file, a folder, or a "
+    "quoted glob"
 )
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`.\n")
-
-
-def add_camera(parser: argparse.ArgumentParser, flags: dict[str, str] = CAMERA_FLAGS) -> None:
-    group = parser.add_argument_group(
-        "camera", "Flags override the camera file, which overrides the input's own metadata."
-    )
-    group.add_argument(
-        "--camera",
-        type=Path,
-        metavar="FILE",
-        help="a TOML file with these keys (default: INPUT.toml, then camera.toml)",
-    )
-    for flag, meaning in flags.items():
-        group.add_argument(
-            f"--{flag}", dest=f"camera.{flag.replace('-', '_')}", metavar="X", help=meaning
-        )
 
 
 def add_server(parser: argparse.ArgumentParser, default: str | None = None) -> None:
@@ -152,7 +106,7 @@ def add_processing(parser: argparse.ArgumentParser) -> None:
         help="the picture (default), linear camera RGB, or the mosaic",
     )
     parser.add_argument(
-        "--output-bits", type=int, choices=[8, 16], default=8, help="of the picture (default: 8)"
+        "--output-bits", type=int, choices=[8, 16], help="of the picture (default: 8)"
     )
     parser.add_argument(
         "--gain",
@@ -289,20 +243,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.disable()  # libraries log what we report ourselves
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    from shutterline.camera.errors import ShutterlineError
-
-    try:
+    warnings.simplefilter("ignore")
+    with one_sentence_errors():
         import_module(f"shutterline.client.commands.{arguments.module}").run(arguments)
-    except ShutterlineError as error:
-        sys.exit(str(error))
-    except BrokenPipeError:
-        os._exit(1)  # whoever read our output has seen enough
-    except OSError as error:
-        sys.exit(
-            f"{error.filename or getattr(arguments, 'out', None) or 'Writing'}: "
-            f"{error.strerror or error}."
-        )
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        sys.exit(130)

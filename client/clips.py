@@ -6,8 +6,10 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
+from shutterline.camera.black_level import BLACK_LEVEL_ADVICE
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.frames import Frame, Result
@@ -21,6 +23,14 @@ Results = Generator[tuple[Settings, Result], None, None]
 """The resolved settings, and the result of each wanted position."""
 MAX_STREAMS = 64
 POLL_S = 0.01
+
+
+def entry_of(clip: Clip, position: int, *, context: bool) -> Entry:
+    """A frame that cannot be read keeps its place, and fails alone."""
+    frame = clip.frame_or_fault(position)
+    if isinstance(frame, InputError):
+        return Entry(Frame(clip.stamp(position), b"", context), fault=frame)
+    return Entry(replace(frame, context=True) if context else frame)
 
 
 class Share:
@@ -38,7 +48,7 @@ class Share:
         self.stream = open_stream(settings, self.hand_over, samples=samples)
 
     def hand_over(self, result: Result) -> None:
-        while not self.room.acquire(timeout=0.1) and not self.stream.failure:
+        while not (self.stream.failure or self.room.acquire(timeout=0.1)):
             pass
         self.ready.put(result)
 
@@ -52,10 +62,7 @@ class Share:
                 for start in starts:
                     part = range(start, min(start + size, starts.stop))
                     for at in range(max(start - reach, 0), min(part.stop + reach, len(clip))):
-                        frame = clip.read(at)
-                        self.stream.put(
-                            Entry(frame if at in part else replace(frame, context=True))
-                        )
+                        self.stream.put(entry_of(clip, at, context=at not in part))
                 self.stream.end()
             except Exception as failure:
                 self.stream.abort(failure)
@@ -86,11 +93,37 @@ class Share:
 def run_clip(
     open_stream: Callable[..., Stream], clip: Clip, settings: Settings, wanted: range, streams: int
 ) -> Results:
-    if not 1 <= streams <= MAX_STREAMS:
+    if not (isinstance(streams, int) and 1 <= streams <= MAX_STREAMS):
         raise InputError(f"A clip takes 1 to {MAX_STREAMS} streams, not {streams}.")
     settings.check()
-    if not settings.model_checksums and clip.origins.get("black_level_dn") == "the input":
+    if settings.task == "restore" and clip.sideways and settings.camera.readout_ratio != 0:
+        raise InputError(
+            "The file asks for its frames to be shown on their side, but restoring needs the "
+            "sensor's rows; give --geometry stored."
+        )
+    run = partial(run_streams, open_stream, clip, wanted=wanted, streams=streams)
+    if settings.model_checksums:
+        yield from run(settings, [])
+        return
+    if clip.origins.get("black_level_dn") == "the input":
         settings = settings.updated(check_black_level=True)
+    try:
+        yield from run(settings, samples_of(clip, wanted, settings))
+    except InputError as error:
+        # A part of a clip may have no dark frame to bear its black level out.
+        if BLACK_LEVEL_ADVICE not in str(error) or len(wanted) == len(clip):
+            raise
+        yield from run(settings, samples_of(clip, range(len(clip)), settings))
+
+
+def run_streams(
+    open_stream: Callable[..., Stream],
+    clip: Clip,
+    settings: Settings,
+    samples: list[Frame],
+    wanted: range,
+    streams: int,
+) -> Results:
     # Parts this long keep one stream's contexts apart.
     size = max(2 * settings.window.reach, 1)
     streams = min(streams, -(-len(wanted) // size))
@@ -103,12 +136,7 @@ def run_clip(
     with ExitStack() as stack:
         shares = []
         for number in range(streams):
-            share = Share(
-                open_stream,
-                settings,
-                [] if settings.model_checksums else samples_of(clip, wanted, settings),
-                ahead,
-            )
+            share = Share(open_stream, settings, [] if settings.model_checksums else samples, ahead)
             stack.enter_context(share.stream)
             share.start(clip, wanted[number * size :: streams * size], size)
             shares.append(iter(share))

@@ -9,6 +9,7 @@ from typing import Any
 import grpc
 
 from shutterline.camera.errors import InputError, ShutterlineError, UnavailableError
+from shutterline.camera.files.clip import decoding
 from shutterline.client.private import PrivateServer
 from shutterline.proto.channel import KEEPALIVE, SERVICE, reuse_memory
 from shutterline.proto.errors import error_of
@@ -42,9 +43,9 @@ class Credentials:
             raise InputError("A client certificate needs both --tls-cert and --tls-key.")
         if not any(files):
             return grpc.insecure_channel(address, options)
-        tls = grpc.ssl_channel_credentials(
-            *(Path(path).read_bytes() if path else None for path in files)
-        )
+        with decoding("A TLS file"):
+            contents = [Path(path).read_bytes() if path else None for path in files]
+        tls = grpc.ssl_channel_credentials(*contents)
         return grpc.secure_channel(address, tls, options)
 
 
@@ -61,7 +62,10 @@ class Connection:
             raise InputError(
                 "--models is for the client's own server; give it to the running server instead."
             )
+        if not address and (credentials.tls_ca or credentials.tls_cert or credentials.tls_key):
+            raise InputError("TLS is for a running server; give --server too.")
         reuse_memory()
+        self.closed = False
         self.private = None if address else PrivateServer(models)
         self.credentials = Credentials(self.private.token) if self.private else credentials
         self.address = address or ""
@@ -84,11 +88,17 @@ class Connection:
     def stub(self) -> Any:
         return ShutterlineStub(self.channel)  # type: ignore[no-untyped-call]
 
+    def check_open(self) -> None:
+        if self.closed:
+            raise UnavailableError("The client is closed.")
+
     def streaming(self, method: str) -> Any:
         """Its messages are bytes, both ways."""
+        self.check_open()
         return self.channel.stream_stream(f"/{SERVICE}/{method}")
 
     def call(self, method: str, request: Any, timeout_s: float) -> Any:
+        self.check_open()
         try:
             return getattr(self.stub, method)(request, metadata=self.metadata, timeout=timeout_s)
         except grpc.RpcError as failure:
@@ -105,6 +115,7 @@ class Connection:
         )
 
     def close(self) -> None:
+        self.closed = True
         if "channel" in vars(self):
             self.channel.close()
         if self.private:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, starmap
 from typing import Any
@@ -66,9 +67,13 @@ class Link:
         self.settings, self.samples = settings, samples
         """The settings are replaced by the resolved ones before the first pixels come."""
         self.layout, window = settings.camera.layout, settings.window
-        self.capacity = 2 * window.span + 2
+        # Live, two blocks may have begun to travel while a third is filling.
+        self.capacity = max(2 * window.span + 2, 3 * window.block)
+        self.spare = 1 if window.block == 1 else 0
+        """Frames that are sent beyond what the oldest window needs."""
         if not live:
             self.capacity = max(self.capacity, min(QUEUE_BYTES // self.layout.frame_bytes, 512))
+            self.spare = self.capacity
         self.counts: Counter[str] = Counter()
         """Frames so far, under "submitted", "ok", "error" and "dropped"."""
         self.ledger, self.last = Ledger(window), Stamp(-1)
@@ -81,15 +86,21 @@ class Link:
         self.connected = self.opened = self.closing = self.delivering = self.finished = False
         self.heard_s = time.monotonic()
         self.method = connection.streaming(settings.task.title())
-        for target in (self.run, self.watch):
-            threading.Thread(
-                target=target, name=f"shutterline-{target.__name__}", daemon=True
-            ).start()
+        self.thread = threading.Thread(target=self.run, name="shutterline-run", daemon=True)
+        self.thread.start()
+        threading.Thread(target=self.watch, name="shutterline-watch", daemon=True).start()
         self.wait_for(lambda: self.opened)
 
-    def wait_for(self, condition: Callable[[], bool]) -> None:
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        """Not inside `on_result`, where nothing could change meanwhile."""
         with self.changed:
-            self.changed.wait_for(lambda: self.finished or (not self.failure and condition()))
+            while not condition() and threading.current_thread() is not self.thread:
+                self.changed.wait(POLL_S)  # on Windows, Ctrl-C cannot break an endless wait
+
+    def wait_for(self, condition: Callable[[], bool]) -> None:
+        """Raises if the stream has failed."""
+        with self.changed:
+            self.wait_until(lambda: self.finished or (not self.failure and condition()))
             if self.failure:
                 raise self.failure
 
@@ -175,11 +186,30 @@ class Link:
         yield from bundled(
             split(pb.Request(settings=settings_message(settings)), settings.dark_map)
         )
-        for items in chain([self.samples], iter(lambda: self.next_to_send(attempt, size), [])):
+        first, rest = self.next_to_send(attempt, size), partial(self.next_to_send, attempt, size)
+        for items in chain([self.stamped_samples(), first], iter(rest, []) if first else []):
             for message in bundled(chain.from_iterable(map(requests_for, items)), size):
                 if self.connected:  # a slow upload is progress too
                     self.heard_s = time.monotonic()
                 yield message
+
+    def stamped_samples(self) -> list[Frame]:
+        """Where each frame brings its own exposure, that of the first stands in for theirs."""
+        with self.changed:
+            first = self.ledger.open[0].frame.stamp if self.ledger.open else None
+        if not first:
+            return []
+        return [
+            replace(
+                sample,
+                stamp=replace(
+                    sample.stamp, shutter_s=first.shutter_s, readout_ratio=first.readout_ratio
+                ),
+            )
+            if sample.stamp.shutter_s is None and sample.stamp.readout_ratio is None
+            else sample
+            for sample in self.samples
+        ]
 
     def next_to_send(self, attempt: int, most: int) -> Sequence[Frame | Flush]:
         """Waits for something to send. Nothing, once the stream or this connection is over."""
@@ -187,7 +217,7 @@ class Link:
         with self.changed:
             while attempt == self.attempt:
                 # After a crash, send one window alone, so that the blame falls on the right one.
-                spare = 0 if self.strikes else 1 if self.live else self.capacity
+                spare = 0 if self.strikes else self.spare
                 take = partial(self.ledger.next_to_send, window.block + window.after + spare)
                 if items := list(islice(iter(take, None), most)):
                     return items

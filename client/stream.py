@@ -1,5 +1,6 @@
 """One stream, for files and grab loops alike. It outlives its connections."""
 
+from dataclasses import replace
 from types import TracebackType
 from typing import Self
 
@@ -24,6 +25,8 @@ class Stream(Link):
     that has not been sent is dropped. Get one from `Client.stream`.
     """
 
+    cancelled = False
+
     def __enter__(self) -> Self:
         return self
 
@@ -33,7 +36,7 @@ class Stream(Link):
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        if kind:
+        if kind or self.cancelled:
             self.cancel()
         else:
             self.close()
@@ -49,12 +52,12 @@ class Stream(Link):
         readout_ratio: float | None = None,
     ) -> int:
         """Copy and queue a frame, and return its index. A jump in `frame_id` marks lost frames."""
-        frame_id = None if frame_id is None else int(frame_id)
-        index = self.last.index + frames_between(self.last.frame_id, frame_id)
-        stamp = Stamp(index, frame_id, timestamp, time_s, shutter_s, readout_ratio)
+        stamp = Stamp(0, frame_id, timestamp, time_s, shutter_s, readout_ratio)
         try:
-            stamp_message(stamp)
-        except (TypeError, ValueError):
+            frame_id = None if frame_id is None else int(frame_id)
+            index = self.last.index + frames_between(self.last.frame_id, frame_id)
+            stamp_message(stamp := replace(stamp, index=index, frame_id=frame_id))
+        except (TypeError, ValueError, OverflowError):
             raise InputError(
                 f"Ids and timestamps must be 64-bit integers, and the rest numbers, unlike {stamp}."
             ) from None
@@ -74,8 +77,9 @@ class Stream(Link):
             self.ledger.open.append(entry)
             self.last = entry.frame.stamp
             self.counts["submitted"] += not entry.frame.context
-            while len(self.ledger.open) > self.capacity and self.ledger.drop_oldest_window():
-                pass
+            while self.live and len(self.ledger.open) > self.capacity:
+                if not self.ledger.drop_oldest_window():
+                    break
             self.changed.notify_all()
 
     def flush(self) -> None:
@@ -97,6 +101,10 @@ class Stream(Link):
 
     def cancel(self) -> None:
         """Stop now. Frames that have no result yet get an error."""
+        self.cancelled = True
         self.abort(UnavailableError("The stream was cancelled."))
-        with self.changed:
-            self.changed.wait_for(lambda: self.finished)
+        self.join()
+
+    def join(self) -> None:
+        """Wait until it has ended, in whatever way."""
+        self.wait_until(lambda: self.finished)

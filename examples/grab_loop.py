@@ -34,10 +34,11 @@ def main(recording, count):
             device.StartGrabbingMax(count)
             while device.IsGrabbing():
                 with device.RetrieveResult(5000) as grab:
-                    if grab.GrabSucceeded():  # a failed grab leaves a gap in the ids
+                    # The camera counts BlockID itself, so any frame that is lost leaves a gap.
+                    if grab.GrabSucceeded():
                         pixels = grab.Array
                         file.write(pixels)
-                        stream.submit(pixels, frame_id=grab.ImageNumber, timestamp=grab.TimeStamp)
+                        stream.submit(pixels, frame_id=grab.BlockID, timestamp=grab.TimeStamp)
         print(dict(stream.counts))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from shutterline.camera.files.output import staging
+from shutterline.camera.files.destination import staging
 from shutterline.server.pipeline.manifest import (
     GRAPH,
     HALF_GRAPH,

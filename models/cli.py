@@ -6,8 +6,19 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from shutterline.camera.errors import ShutterlineError
+from shutterline.camera.flags import Parser, add_camera
+from shutterline.camera.terminal import one_sentence_errors
 
+PACKAGES = (
+    "torch",
+    "onnxruntime",
+    "onnx",
+    "onnxscript",
+    "av",
+    "cv2",
+    "safetensors",
+    "huggingface_hub",
+)
 RECIPES = """\
 recipes:
   denoise-bayer, denoise-mono, isp, restore-high, restore-low, fuse   the shipped models
@@ -25,7 +36,6 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--video", type=Path, metavar="DIR", help="MP4 and MKV clips, for restorers"
     )
-    parser.add_argument("--camera", type=Path, metavar="FILE", help="a camera file")
 
 
 def add_out(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +49,7 @@ def add_out(parser: argparse.ArgumentParser) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("models", description="Train, score and export models.")
+    parser = Parser("models", description="Train, score and export models.")
     commands = parser.add_subparsers(dest="command", required=True)
 
     train = commands.add_parser(
@@ -50,6 +60,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     train.add_argument("recipe", help="see below")
     add_data(train)
+    train.add_argument("--camera", type=Path, metavar="FILE", help="a camera file")
     train.add_argument("--darks", type=Path, metavar="INPUT", help="real dark frames")
     train.add_argument(
         "--pairs", type=Path, metavar="DIR", help="real pairs, for a look or a restorer"
@@ -100,7 +111,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--models", type=Path, metavar="DIR", help="more models, beside the shipped ones"
     )
     evaluate.add_argument(
-        "--tier", choices=["quality", "fast"], default="quality", help="to score restorers in"
+        "--tier", choices=["quality", "fast"], help="for restorers and --short (default: quality)"
     )
     evaluate.add_argument(
         "--fidelity",
@@ -117,23 +128,24 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--long", type=Path, metavar="INPUT", help="the same scenes at the reference shutter"
     )
-    evaluate.add_argument("--shutter", help="of the short exposures, if their file does not say")
-    evaluate.add_argument(
-        "--reference-shutter", help="of the long exposures, if their file does not say"
-    )
     evaluate.add_argument(
         "--record", action="store_true", help="write the scores into the manifests"
     )
+    add_camera(evaluate)
     return parser
 
 
 def main() -> None:
     arguments = build_parser().parse_args()
-    if not (find_spec("torch") and find_spec("onnxruntime")):
-        sys.exit("This command needs the train extra, and cpu or gpu; install them.")
-    try:
-        import_module(f"shutterline.models.commands.{arguments.command}").run(arguments)
-    except (ShutterlineError, OSError) as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit("Interrupted; the same command resumes.")
+    # Now, since some are first needed once the training is over.
+    if missing := [package for package in PACKAGES if not find_spec(package)]:
+        sys.exit(
+            f"This command needs the train extra, and cpu or gpu; install them ({missing[0]} is "
+            "missing)."
+        )
+    with one_sentence_errors():
+        try:
+            import_module(f"shutterline.models.commands.{arguments.command}").run(arguments)
+        except KeyboardInterrupt as interruption:
+            interruption.add_note("The same command resumes.")
+            raise

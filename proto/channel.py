@@ -1,9 +1,12 @@
 """How both ends set up their channels."""
 
+import re
 from functools import cache
 
 SERVICE = "shutterline.v1.Shutterline"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+LISTENING = re.compile(r"Listening on (\S+), using ")
+"""What a server prints once it accepts calls."""
 
 KEEPALIVE = [
     # A peer that vanishes without closing its socket is noticed within 30 s.

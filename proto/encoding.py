@@ -11,8 +11,11 @@ from shutterline.proto.shutterline_pb2 import Reply
 Data = bytes | memoryview
 Encoded = list[Data]
 """A message's bytes, in parts."""
-DATA, BUNDLE = (number << 3 | 2 for number in (Reply.DATA_FIELD_NUMBER, Reply.BUNDLE_FIELD_NUMBER))
-"""Their keys, which are the same in a Request. The 2 says that a length follows."""
+WITH_LENGTH, FIXED_BYTES = 2, {1: 8, 5: 4}
+"""A key's last three bits say that a length follows, or so many bytes, or else a number."""
+DATA = Reply.DATA_FIELD_NUMBER << 3 | WITH_LENGTH
+BUNDLE = Reply.BUNDLE_FIELD_NUMBER << 3 | WITH_LENGTH
+"""The two keys, which are the same in a Request."""
 
 
 def as_field(key: int, parts: Encoded) -> Encoded:
@@ -33,17 +36,21 @@ def number_at(wire: memoryview, at: int) -> tuple[int, int]:
 
 
 def replies_in(wire: memoryview) -> Iterator[tuple[Reply, Data]]:
-    """A reply, or each of a bundle, beside its data. Its fields are numbers or have a length."""
-    reply, data, end, key = Reply(), wire[:0], 0, 0
+    """A reply, or each of a bundle, beside its data."""
+    reply, data, end, is_bundle = Reply(), wire[:0], 0, False
     while (start := end) < len(wire):
-        key, end = number_at(wire, start)
-        size, body = number_at(wire, end)
-        end = body + size * (key & 7 == 2)
+        key, body = number_at(wire, start)
+        if key & 7 in FIXED_BYTES:
+            end = body + FIXED_BYTES[key & 7]
+        else:
+            size, body = number_at(wire, body)
+            end = body + size if key & 7 == WITH_LENGTH else body
         if key == BUNDLE:
+            is_bundle = True
             yield from replies_in(wire[body:end])
         elif key == DATA:
             data = wire[body:end]
         else:
             reply.MergeFromString(bytes(wire[start:end]))
-    if key != BUNDLE:
+    if not is_bundle:
         yield reply, data

@@ -43,6 +43,7 @@ class Packing(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PACKING_MIPI: _ClassVar[Packing]
     PACKING_MSB_FIRST: _ClassVar[Packing]
     PACKING_CHRONOS: _ClassVar[Packing]
+    PACKING_F32LE: _ClassVar[Packing]
 
 class Scan(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -74,6 +75,7 @@ PACKING_GIGE: Packing
 PACKING_MIPI: Packing
 PACKING_MSB_FIRST: Packing
 PACKING_CHRONOS: Packing
+PACKING_F32LE: Packing
 SCAN_UNSPECIFIED: Scan
 SCAN_DOWN: Scan
 SCAN_UP: Scan

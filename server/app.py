@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Callable
 
 import grpc
@@ -65,8 +66,13 @@ async def serve(
     reuse_memory()
     server = grpc.aio.server(
         interceptors=[TokenCheck(config.token.get_secret_value())] if config.token else [],
-        # With port reuse, two servers would silently share a port.
-        options=[*KEEPALIVE, ("grpc.so_reuseport", 0)],
+        options=[
+            *KEEPALIVE,
+            # With port reuse, two servers would silently share a port.
+            ("grpc.so_reuseport", 0),
+            # A client looks its server's name up only when it reconnects. Open streams go on.
+            ("grpc.max_connection_age_ms", math.ceil(1000 * config.rebalance_s)),
+        ],
         # Bounds the calls that have not yet said what they want, and so are not yet admitted.
         maximum_concurrent_rpcs=4 * config.max_streams + 16,
     )

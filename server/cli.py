@@ -7,23 +7,26 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shutterline.camera.errors import ShutterlineError, validating
+from shutterline.camera.errors import validating
 from shutterline.camera.files.text import check_keys, read_toml
+from shutterline.camera.flags import Parser
+from shutterline.camera.terminal import one_sentence_errors
 from shutterline.server.logs import start_logging
 
 if TYPE_CHECKING:
     from shutterline.server.config import Config
 
 
-def read_config() -> tuple["Config", bool]:
-    """The settings, and whether this is a client's private server."""
+def read_config() -> tuple["Config", int | None]:
+    """The settings, and the id of the client's process if this is its private server."""
     from shutterline.server.config import Config
 
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "server",
         description="Serve denoising and restoring over gRPC.",
         argument_default=argparse.SUPPRESS,
@@ -33,7 +36,7 @@ def read_config() -> tuple["Config", bool]:
         type=Path,
         help="a TOML file of these settings; SHUTTERLINE_* variables override it, and flags both",
     )
-    parser.add_argument("--private", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--owner", type=int, help=argparse.SUPPRESS)
     for name, field in Config.model_fields.items():
         default = (
             f" (default: {field.default})" if field.default and not field.default_factory else ""
@@ -43,7 +46,7 @@ def read_config() -> tuple["Config", bool]:
             f"--{name.replace('_', '-')}", action=action, help=f"{field.description}{default}"
         )
     flags = vars(parser.parse_args())
-    private, saved = flags.pop("private", False), {}
+    owner, saved = flags.pop("owner", None), {}
     if path := flags.pop("config", None):
         check_keys(saved := read_toml(path), Config.model_fields, path)
     saved = {
@@ -52,24 +55,28 @@ def read_config() -> tuple["Config", bool]:
         if not os.environ.get(f"SHUTTERLINE_{key.upper()}")
     }
     with validating("the server's settings"):
-        return Config(**saved | flags), private
+        return Config(**saved | flags), owner
 
 
-def exit_with_owner() -> None:
-    """The owner holds the other end of standard input, which closes however it dies."""
-    while os.read(0, 1):
-        pass
+def exit_with(owner: int) -> None:
+    """Not by reading a pipe from it: on Windows, that would block the loading of libraries."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(owner).wait()
     os._exit(0)
 
 
 async def run(config: "Config", *, private: bool) -> None:
     from shutterline.server.app import serve
     from shutterline.server.pipeline.devices import choose_device
+    from shutterline.server.pipeline.faults import TELL_CAUSES
     from shutterline.server.pipeline.library import PROBE, Library
 
     def announce(address: str) -> None:
-        print(address if private else f"Listening on {address}, using {device.kind}.", flush=True)
+        print(f"Listening on {address}, using {device.kind}.", flush=True)
 
+    TELL_CAUSES.set(private)
     device = choose_device(
         config.device,
         PROBE.read_bytes(),
@@ -92,11 +99,9 @@ def main() -> None:
         sys.exit(
             "Running a server needs the cpu or gpu extra: install it, or give --server HOST:PORT."
         )
-    try:
-        config, private = read_config()
-        start_logging(logging.ERROR if private else logging.INFO)
-        if private:
-            threading.Thread(target=exit_with_owner, daemon=True).start()
-        asyncio.run(run(config, private=private))
-    except (ShutterlineError, OSError) as error:
-        sys.exit(str(error))
+    with one_sentence_errors():
+        config, owner = read_config()
+        start_logging(logging.WARNING if owner else logging.INFO)
+        if owner:
+            threading.Thread(target=exit_with, args=[owner], daemon=True).start()
+        asyncio.run(run(config, private=bool(owner)))

@@ -8,6 +8,7 @@ import psutil
 from platformdirs import user_cache_path
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     DirectoryPath,
     Field,
     FilePath,
@@ -42,6 +43,14 @@ def available_bytes() -> int:
     limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
     total: int = psutil.virtual_memory().total
     return total if limit == "max" else min(total, int(limit))
+
+
+def sendable(token: object) -> str:
+    """As a client sends it. One that comes from a file often ends in a newline."""
+    text = str(token).strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("it must be printable ASCII")
+    return text
 
 
 Address = Annotated[str, AfterValidator(lambda address: host_and_port(address) and address)]
@@ -80,7 +89,12 @@ class Config(BaseSettings):
     drain_s: PositiveFloat = Field(
         25, description="seconds that open streams get to finish at shutdown"
     )
-    token: Annotated[SecretStr, Field(min_length=16)] | None = Field(
+    rebalance_s: PositiveFloat = Field(
+        60,
+        le=10**6,
+        description="seconds after which clients look for replicas again, for new streams",
+    )
+    token: Annotated[SecretStr, Field(min_length=16), BeforeValidator(sendable)] | None = Field(
         None,
         description="a bearer token that clients must send; prefer SHUTTERLINE_TOKEN to the flag",
     )

@@ -1,6 +1,7 @@
 """Who may call: bearer tokens and TLS."""
 
 import hmac
+import logging
 import ssl
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -9,12 +10,16 @@ import grpc
 
 from shutterline.camera.errors import InputError
 from shutterline.server.config import Config
+from shutterline.server.metrics import CALLS
 
 HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 """Open to all, because orchestrators' probes carry no token."""
+log = logging.getLogger(__name__)
 
 
 async def refuse(_: object, context: Any) -> None:
+    CALLS.labels("refused").inc()
+    log.warning("Refused a call without the token.", extra={"facts": {"peer": context.peer()}})
     await context.abort(
         grpc.StatusCode.UNAUTHENTICATED, "The server needs its token; set SHUTTERLINE_TOKEN."
     )

@@ -17,7 +17,6 @@ from prometheus_client import REGISTRY
 from shutterline.camera.errors import (
     CapacityError,
     InputError,
-    ServerError,
     ShutterlineError,
     UnavailableError,
 )
@@ -39,6 +38,7 @@ from shutterline.server.admission import Admission
 from shutterline.server.config import Config
 from shutterline.server.logs import STREAM_ID
 from shutterline.server.metrics import BUFFERED, CALLS, QUEUED, outcome_of
+from shutterline.server.pipeline.faults import unexpected
 from shutterline.server.pipeline.library import Library
 from shutterline.server.pipeline.selection import Selection
 from shutterline.server.scheduler import Scheduler
@@ -60,11 +60,10 @@ async def with_status(call: Awaitable[T], context: Any) -> T:
         fault = type(error)(str(error))  # without the traceback, which holds the frames
     except DecodeError:
         fault = InputError("A message is not a valid Request.")
-    except Exception:
+    except Exception as error:
         if context.done():
             raise asyncio.CancelledError from None
-        log.exception("A call failed.")
-        fault = ServerError(f"The server failed; its log has the cause, under {STREAM_ID.get()}.")
+        fault = unexpected(error, f"stream {STREAM_ID.get()}")
     finally:
         CALLS.labels(outcome := outcome_of(fault) if fault else outcome).inc()
         log.info("Ended.", extra={"facts": {"outcome": outcome, "reason": fault and str(fault)}})

@@ -102,7 +102,9 @@ def measure_darks(
     moments: list[Moments] = []
     levels = []
     for frame in frames:
-        if (zeros := np.count_nonzero(frame == 0) / frame.size) > MAX_ZERO_SHARE:
+        if (
+            zeros := np.count_nonzero(frame == 0) / frame.size
+        ) > MAX_ZERO_SHARE and frame.min() == 0:
             raise InputError(
                 f"The darks are clipped: {zeros:.0%} of their pixels read 0; raise the camera's "
                 "black offset and record them again."

@@ -3,7 +3,7 @@
 Only the difference of two frames at one brightness is used, so the light need not be even.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,8 +33,16 @@ class Group:
     pairs: list[Array] = field(default_factory=list)
     """For each pair, (colours, 2): the signal, and the variance above the darks'."""
 
-    def __str__(self) -> str:
-        return f"{self.first}-{self.last}" if self.last > self.first else str(self.first)
+    def name(self, frame_names: Sequence[str]) -> str:
+        ends = dict.fromkeys([self.first, self.last])
+        if frame_names:
+            return " to ".join(frame_names[at] for at in ends)
+        return "-".join(map(str, ends))
+
+    @property
+    def points(self) -> Array:
+        """(colours, 2): the pairs' mean."""
+        return np.asarray(np.mean(self.pairs, axis=0))
 
 
 @dataclass(frozen=True)
@@ -85,13 +93,13 @@ def groups_of(frames: Iterable[Array], darks: DarkMeasurement, camera: Camera) -
     yield from filter(None, [group])
 
 
-def names(groups: list[Group]) -> str:
-    return ", ".join(map(str, groups[:12])) + ", …" * (len(groups) > 12)
-
-
 def photon_transfer(
-    frames: Iterable[Array], darks: DarkMeasurement, camera: Camera
+    frames: Iterable[Array], darks: DarkMeasurement, camera: Camera, frame_names: Sequence[str] = ()
 ) -> PhotonTransfer:
+    def names(groups: list[Group]) -> str:
+        listed = ", ".join(group.name(frame_names) for group in groups[:12])
+        return listed + f" and {len(groups) - 12} more" * (len(groups) > 12)
+
     groups, notes = list(groups_of(frames, darks, camera)), []
     if saturated := [group for group in groups if group.saturated]:
         notes.append(f"Skipped saturated flats {names(saturated)}.")
@@ -107,12 +115,16 @@ def photon_transfer(
         notes.append(
             f"Skipped flats {names(lone)}: flicker, or the only frame at their brightness."
         )
-    points = np.concatenate(
-        [np.mean(group.pairs, axis=0) for group in usable] or [np.empty((0, 2))]
-    )
-    if len(linear := points[points[:, 0] < LINEAR_RANGE * camera.span_dn]) > 1:
-        points = linear
-    signal, variance = points[points[:, 0] > 5 * darks.temporal_dn].T
+    points = np.concatenate([group.points for group in usable] or [np.empty((0, 2))])
+    least_dn, most_dn = 5 * darks.temporal_dn, LINEAR_RANGE * camera.span_dn
+    if np.count_nonzero(points[:, 0] < most_dn) < 2:
+        most_dn = np.inf
+    if bright := [group for group in usable if group.points[:, 0].min() >= most_dn]:
+        notes.append(f"Skipped flats {names(bright)}: above {LINEAR_RANGE:.0%} of full scale.")
+    if dark := [group for group in usable if group.points[:, 0].max() <= least_dn]:
+        notes.append(f"Skipped flats {names(dark)}: nearly dark.")
+    points = points[points[:, 0] < most_dn]
+    signal, variance = points[points[:, 0] > least_dn].T
     if not len(signal):
         raise InputError(
             "Every flat is saturated or nearly dark; record some between 10% and 70% of full scale."

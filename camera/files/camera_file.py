@@ -7,6 +7,7 @@ import tomli_w
 
 from shutterline.camera.description import Camera, NoiseModel, key_of
 from shutterline.camera.errors import InputError, validating
+from shutterline.camera.files.clip import decoding
 from shutterline.camera.files.genicam import expand
 from shutterline.camera.files.neighbours import named
 from shutterline.camera.files.text import check_keys, read_toml
@@ -31,8 +32,8 @@ def camera_from(typed: dict[str, Any], source: str) -> Camera:
 
 
 def read_camera(path: Path | str) -> Camera:
-    path = Path(path)
-    table = read_toml(path)
+    with decoding(path):
+        table = read_toml(path := Path(path))
     version = table.pop("format_version", FORMAT_VERSION)
     if str(version) != str(FORMAT_VERSION):
         raise InputError(
@@ -43,6 +44,8 @@ def read_camera(path: Path | str) -> Camera:
     if isinstance(table.get("noise"), dict):
         check_keys(table["noise"], NoiseModel.model_fields, path)
     camera = camera_from(table, str(path))
+    # The file's pattern is that of the sensor's corner, from which its own offsets move too.
+    camera = camera.updated(offset_x=None, offset_y=None).region(camera.offset_x, camera.offset_y)
     return camera.updated(dark_map=path.parent / camera.dark_map) if camera.dark_map else camera
 
 

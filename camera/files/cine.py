@@ -2,9 +2,10 @@
 
 import bisect
 import struct
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from cine_reader import unpack_10bit_numpy
@@ -13,17 +14,59 @@ from shutterline.camera.arrays import Array
 from shutterline.camera.colour import balance_and_matrix
 from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
-from shutterline.camera.files.clip import Clip, described, read_bytes
+from shutterline.camera.files.clip import Clip, read_bytes
+from shutterline.camera.files.facts import described, measured_fps, recorded_facts
+from shutterline.camera.files.orientation import AS_STORED, Orientation
 from shutterline.camera.frames import Stamp
 from shutterline.camera.layout import Layout
-from shutterline.camera.mosaic import shifted
 from shutterline.camera.packing import pack
 
 PATTERNS = {0: "mono", 3: "GBRG", 4: "RGGB", 5: "GRBG", 6: "BGGR"}
+JPEG, MOSAIC = 1, 2
 PLAIN, PACKED_10, PACKED_12 = 0, 256, 1024
 TIMES, EXPOSURES = 1002, 1003
 TICKS_PER_S = 2**32
 MAX_RECORDING_S = 10**6
+TIMED_FRAMES = 64
+SETUP_FIELDS = {
+    "old_fps": (0, "H"),
+    "old_shutter_us": (2, "H"),
+    "flip_across": (756, "I"),
+    "flip_down": (760, "I"),
+    "fps": (768, "I"),
+    "shutter_us": (772, "I"),
+    "colour_filter": (808, "I"),
+    "red_gain": (852, "f"),
+    "blue_gain": (856, "f"),
+    "rotation_degrees": (884, "i"),
+    "bits": (896, "I"),
+    "shutter_ns": (1568, "I"),
+    "black_level": (5732, "i"),
+    "white_level": (5736, "i"),
+    "colour_matrix": (7252, "9f"),
+    "kelvin": (7288, "f"),
+}
+"""Where each lies in the SETUP block, and its type."""
+
+
+class Header(NamedTuple):
+    magic: bytes
+    kind: int
+    version: int
+    first_number: int
+    frame_count: int
+    bitmap_at: int
+    setup_at: int
+    table_at: int
+    trigger_ticks: int
+
+
+class Bitmap(NamedTuple):
+    width: int
+    height: int
+    depth: int
+    compression: int
+    image_bytes: int
 
 
 @cache
@@ -41,158 +84,199 @@ class Setup:
             raise InputError(f"{path} has a damaged SETUP block.")
         self.data, self.end = read_bytes(path, offset, length), offset + length
 
-    def values(self, offset: int, kind: str) -> tuple[Any, ...]:
-        """Zeros, if the field is newer than the file."""
-        return struct.unpack_from(f"<{kind}", self.data.ljust(offset + 64, b"\0"), offset)
+    def __contains__(self, name: str) -> bool:
+        return SETUP_FIELDS[name][0] < len(self.data)
 
-    def value(self, offset: int, kind: str = "I") -> Any:
-        return self.values(offset, kind)[0]
+    def __getitem__(self, name: str) -> Any:
+        """Zero, if the field is newer than the file."""
+        offset, kind = SETUP_FIELDS[name]
+        values = struct.unpack_from(f"<{kind}", self.data.ljust(offset + 64, b"\0"), offset)
+        return values if len(values) > 1 else values[0]
+
+    def pattern(self) -> str | None:
+        """Of a mosaic. The top byte is for cameras with several heads."""
+        return PATTERNS.get(self["colour_filter"] & 0xFFFFFF) if "colour_filter" in self else None
+
+    def shutter_s(self) -> float | None:
+        shutter_us = self["shutter_us"] or self["old_shutter_us"]
+        return self["shutter_ns"] / 1e9 or shutter_us / 1e6 or None
+
+    def levels(self, bits: int, *, companded: bool) -> dict[str, Any]:
+        black, white = self["black_level"], self["white_level"]
+        if companded and 0 <= black < white < 1024:
+            black, white = linear_from_code()[[black, white]].tolist()
+        sound = 0 <= black < white < 1 << bits
+        return {"black_level_dn": black, "white_level_dn": white} if sound else {}
 
     def colour(self) -> dict[str, Any]:
-        red, blue = self.values(852, "2f")
-        balance = np.array([red or 1, 1, blue or 1])
-        if (matrix := np.reshape(self.values(7252, "9f"), (3, 3))).any():
+        balance = np.array([self["red_gain"] or 1, 1, self["blue_gain"] or 1])
+        if (matrix := np.reshape(self["colour_matrix"], (3, 3))).any():
             # Newer cameras keep the balance in the matrix.
             balance, matrix = balance_and_matrix(matrix * balance)
             # A round colour temperature is a preset: it says nothing of this scene's light.
-            kelvin = self.value(7288, "f")
-            preset = kelvin and kelvin % 100 == 0
+            preset = self["kelvin"] and self["kelvin"] % 100 == 0
             return {"white_balance": None if preset else balance, "colour_matrix": matrix}
         return {"white_balance": balance} if (balance != 1).any() else {}
 
+    def orientation(self, stated: Camera) -> Orientation:
+        """The maker's viewer flips, and then turns."""
+        stored = stated.geometry == "stored"
+        turn = AS_STORED if stored else Orientation.of_turn(self["rotation_degrees"])
+        return turn.after_flips(bool(self["flip_down"]), bool(self["flip_across"]))
 
-def tagged_blocks(path: Path, start: int, end: int) -> dict[int, tuple[int, int]]:
-    """Where the data of each kind of block starts, and its size."""
-    blocks: dict[int, tuple[int, int]] = {}
-    while start + 8 <= end and len(blocks) < 64:
-        size, kind = struct.unpack("<IH", read_bytes(path, start, 6))
-        if size < 8 or start + size > end or kind in blocks:
-            break
-        blocks[kind] = (start + 8, size - 8)
-        start += size
-    return blocks
+
+class Timing:
+    """Each frame's time and exposure, from the tagged blocks that follow the SETUP block."""
+
+    def __init__(self, path: Path, header: Header, setup: Setup) -> None:
+        self.path, self.header = path, header
+        self.blocks: dict[int, tuple[int, int]] = {}
+        """Where the data of each kind of block starts, and its size."""
+        start = setup.end
+        while start + 8 <= header.table_at and len(self.blocks) < 64:
+            size, kind = struct.unpack("<IH", read_bytes(path, start, 6))
+            if size < 8 or start + size > header.table_at or kind in self.blocks:
+                break
+            self.blocks[kind] = (start + 8, size - 8)
+            start += size
+        ticks = [self.tag(TIMES, at, 8) for at in range(min(header.frame_count, TIMED_FRAMES))]
+        self.first_ticks = ticks[0] if ticks else 0
+        times_s = [(tick - self.first_ticks) / TICKS_PER_S for tick in ticks]
+        self.fps = measured_fps(times_s, 1e-9, setup["fps"] or setup["old_fps"] or None)
+
+    def tag(self, block: int, position: int, length: int) -> int:
+        """0 if the file has no such block."""
+        start, room = self.blocks.get(block, (0, 0))
+        if room < self.header.frame_count * length:
+            return 0
+        return int.from_bytes(read_bytes(self.path, start + position * length, length), "little")
+
+    def time_s(self, position: int) -> float | None:
+        """From the trigger."""
+        header, ticks = self.header, self.tag(TIMES, position, 8)
+        # A clock that was set after the recording leaves the two times years apart.
+        if ticks and abs(ticks - header.trigger_ticks) < MAX_RECORDING_S * TICKS_PER_S:
+            return (ticks - header.trigger_ticks) / TICKS_PER_S
+        if not self.fps:
+            return None
+        if ticks > self.first_ticks:
+            return header.first_number / self.fps + (ticks - self.first_ticks) / TICKS_PER_S
+        return (header.first_number + position) / self.fps
+
+    def shutter_s(self, position: int) -> float | None:
+        return self.tag(EXPOSURES, position, 4) / TICKS_PER_S or None
+
+
+def describe(path: Path, header: Header, bitmap: Bitmap, setup: Setup, stated: Camera) -> Camera:
+    """The frames as they are stored, once any companding is undone."""
+    bits = 12 if bitmap.compression else min(setup["bits"] or bitmap.depth, bitmap.depth)
+    packing = "u8" if bitmap.depth == 8 and not bitmap.compression else "u16le"
+    pattern = setup.pattern() if header.kind == MOSAIC else "mono"
+    facts = recorded_facts(
+        path,
+        stated,
+        pattern=pattern,
+        shutter_s=setup.shutter_s(),
+        **setup.levels(bits, companded=bitmap.compression == PACKED_10),
+        **(setup.colour() if pattern != "mono" else {}),
+    )
+    return facts.updated(
+        width=bitmap.width,
+        height=bitmap.height,
+        bits=bits,
+        packing="msb-first" if bitmap.compression == PACKED_12 else packing,
+    )
+
+
+def stored_layout(path: Path, bitmap: Bitmap) -> Layout:
+    width, height, depth, compression, image_bytes = bitmap
+    if compression:
+        layout = Layout(width, height, 10 if compression == PACKED_10 else 12, "msb-first")
+    else:
+        layout = Layout(width, height, depth, "u8" if depth == 8 else "u16le")
+        if image_bytes != layout.frame_bytes:  # as in any bitmap, rows are padded to 4 bytes
+            stride_bytes = -(-width * depth // 32) * 4
+            layout = Layout(width, height, depth, layout.packing, stride_bytes=stride_bytes)
+    if image_bytes not in (0, layout.frame_bytes):
+        raise InputError(
+            f"{path} says that a frame has {image_bytes:,} bytes, but a {layout} frame has "
+            f"{layout.frame_bytes:,}."
+        )
+    return layout
+
+
+def frame_table(path: Path, header: Header) -> Callable[[int], int]:
+    """Gives where a frame's pixels start. That is the file's end if the frame lies past it."""
+    entry, size = struct.Struct("<Q" if header.version else "<I"), path.stat().st_size
+    if header.table_at + header.frame_count * entry.size > size:
+        raise InputError(
+            f"{path} lists {header.frame_count:,} frames, but is too short even for that list."
+        )
+
+    def pixels_at(position: int) -> int:
+        listed_at = header.table_at + position * entry.size
+        (start,) = entry.unpack(read_bytes(path, listed_at, entry.size))
+        if start < header.table_at:
+            raise InputError(f"{path} has a damaged table of frames.")
+        if start + 4 > size:
+            return size
+        annotation_bytes = int.from_bytes(read_bytes(path, start, 4), "little")
+        return int(start + annotation_bytes)
+
+    return pixels_at
 
 
 def read(path: Path, stated: Camera) -> Clip:
-    header = struct.unpack("<2s2xHH8xiIIIIQ", read_bytes(path, 0, 44))
-    magic, kind, version, first_number, count, bitmap_at, setup_at, table_at, trigger = header
-    if magic != b"CI":
+    header = Header(*struct.unpack("<2s2xHH8xiIIIIQ", read_bytes(path, 0, 44)))
+    if header.magic != b"CI":
         raise InputError(f"{path} is not a Phantom .cine file.")
-    width, height, depth, compression, image_bytes = struct.unpack(
-        "<4xii2xHII", read_bytes(path, bitmap_at, 24)
-    )
-    if kind == 1 or depth not in (8, 16) or compression not in (PLAIN, PACKED_10, PACKED_12):
+    bitmap = Bitmap(*struct.unpack("<4xii2xHII", read_bytes(path, header.bitmap_at, 24)))
+    known = bitmap.depth in (8, 16) and bitmap.compression in (PLAIN, PACKED_10, PACKED_12)
+    if header.kind == JPEG or not known:
         raise InputError(f"{path} holds compressed or interpolated frames; save it as Cine Raw.")
-    setup = Setup(path, setup_at)
-    bits = 12 if compression else min(setup.value(896) or depth, depth)
-    black, white = setup.values(5732, "2i")
-    if compression == PACKED_10 and white < 1024:
-        black, white = linear_from_code()[[black, white]].tolist()
-    pattern = PATTERNS.get(setup.value(808) & 0xFFFFFF) if kind == 2 else "mono"
-    recorded = Camera.model_validate(
-        {
-            "width": width,
-            "height": height,
-            "bits": bits,
-            "packing": "msb-first"
-            if compression == PACKED_12
-            else "u8"
-            if depth == 8 and not compression
-            else "u16le",
-            "pattern": None
-            if kind == 2 and pattern == "mono" and len(setup.data) < 812
-            else pattern,
-            "shutter": setup.value(1568) / 1e9
-            or (setup.value(772) or setup.value(2, "H")) / 1e6
-            or None,
-            "fps": setup.value(768) or setup.value(0, "H") or None,
-            **(
-                {"black_level": black, "white_level": white}
-                if 0 <= black < white < 1 << bits
-                else {}
-            ),
-            **(setup.colour() if pattern != "mono" else {}),
-        }
-    )
-    stored = Layout(width, height, 10, "msb-first") if compression == PACKED_10 else recorded.layout
-    if not compression:  # as in any bitmap, rows are padded to 4 bytes
-        row_bytes = -(-width * depth // 32) * 4 if image_bytes != stored.frame_bytes else None
-        stored = Layout(width, height, depth, stored.packing, stride_bytes=row_bytes)
-    if image_bytes not in (0, stored.frame_bytes):
-        raise InputError(
-            f"{path} says that a frame has {image_bytes:,} bytes, but a {stored} frame has "
-            f"{stored.frame_bytes:,}."
-        )
-    # Plain frames are stored bottom-up. A flip moves the pixels, and so the pattern with them.
-    flip_across, flip_down = map(bool, setup.values(756, "2I"))
-    upside_down = flip_down != (compression == PLAIN)
-    if recorded.pattern:
-        recorded = recorded.updated(
-            pattern=shifted(recorded.pattern, flip_down * (height - 1), flip_across * (width - 1))
-        )
-    entry = struct.Struct("<Q" if version else "<I")
-    blocks, size = tagged_blocks(path, setup.end, table_at), path.stat().st_size
-    if table_at + count * entry.size > size:
-        raise InputError(f"{path} lists {count:,} frames, but is too short even for that list.")
-
-    def pixels_at(position: int) -> int:
-        (start,) = entry.unpack(read_bytes(path, table_at + position * entry.size, entry.size))
-        if start < table_at:
-            raise InputError(f"{path} has a damaged table of frames.")
-        return (
-            start + int.from_bytes(read_bytes(path, start, 4), "little")
-            if start + 4 <= size
-            else size
-        )
+    setup = Setup(path, header.setup_at)
+    timing, orientation = Timing(path, header, setup), setup.orientation(stated)
+    recorded = orientation.shown(describe(path, header, bitmap, setup, stated))
+    recorded = recorded_facts(path, stated, fps=timing.fps).over(recorded)
+    stored, pixels_at = stored_layout(path, bitmap), frame_table(path, header)
+    # Plain frames are stored bottom-up, though their pattern is named from the top.
+    to_shown = orientation.after_flips(bitmap.compression == PLAIN, False)
 
     def load(position: int) -> bytes:
         data = read_bytes(path, pixels_at(position), stored.frame_bytes)
-        if compression == PACKED_12 and not (upside_down or flip_across):
+        if bitmap.compression == PACKED_12 and not any(to_shown):
             return data
-        pixels = stored.unpack(data)[:: -1 if upside_down else 1, :: -1 if flip_across else 1]
-        if compression == PACKED_10:
+        pixels = stored.unpack(data)
+        if bitmap.compression == PACKED_10:
             # A band at a time, because `take` first widens every code to 64 bits.
-            for top in range(0, height, 32):
-                pixels[top : top + 32] = linear_from_code().take(
-                    pixels[top : top + 32], mode="clip"
-                )
-        return recorded.layout.pack(pixels)
-
-    def tag(block: int, position: int, length: int) -> int | None:
-        start, room = blocks.get(block, (0, 0))
-        return (
-            int.from_bytes(read_bytes(path, start + position * length, length), "little")
-            if room >= count * length
-            else None
-        )
+            for band in np.split(pixels, range(32, len(pixels), 32)):
+                band[...] = linear_from_code().take(band, mode="clip")
+        return recorded.layout.pack(to_shown.apply(pixels))
 
     def stamp(position: int) -> Stamp:
-        number, time, exposure = (
-            first_number + position,
-            tag(TIMES, position, 8),
-            tag(EXPOSURES, position, 4),
-        )
-        time_s = number / recorded.fps if recorded.fps else None
-        # A clock that was set after the recording leaves the two times years apart.
-        if time and abs(time - trigger) < MAX_RECORDING_S * TICKS_PER_S:
-            time_s = (time - trigger) / TICKS_PER_S
-        return Stamp(
-            position,
-            number,
-            time_s=number / stated.fps if stated.fps else time_s,
-            shutter_s=exposure / TICKS_PER_S if exposure and not stated.shutter_s else None,
-        )
+        number, time_s = header.first_number + position, timing.time_s(position)
+        if time_s is None and stated.fps:
+            time_s = number / stated.fps
+        shutter_s = None if stated.shutter_s else timing.shutter_s(position)
+        return Stamp(position, number, time_s=time_s, shutter_s=shutter_s)
 
+    size, count = path.stat().st_size, header.frame_count
     length = bisect.bisect(
         range(count), False, key=lambda at: pixels_at(at) + stored.frame_bytes > size
     )
     if not length:
         raise InputError(f"{path} holds no whole frame.")
-    shortfall = ""
-    if length < count:
-        leftover = size - pixels_at(length - 1) - stored.frame_bytes
-        shortfall = (
-            f"{path} ends early: {leftover:,} bytes are left over after "
-            f"{length:,} of its {count:,} frames."
-        )
-    return Clip(described(recorded, stated), length, load, stamp, recorded, shortfall=shortfall)
+    leftover = size - pixels_at(length - 1) - stored.frame_bytes
+    shortfall = (
+        f"{path} ends early: {leftover:,} bytes are left over after {length:,} of its "
+        f"{count:,} frames."
+    )
+    return Clip(
+        described(recorded, stated),
+        length,
+        load,
+        stamp,
+        recorded,
+        shortfall=shortfall if length < count else "",
+        sideways=orientation.transposed,
+    )

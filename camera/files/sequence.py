@@ -1,4 +1,4 @@
-"""Folders and globs: many files as one clip, in numeric order."""
+"""Folders and globs: many files as one clip."""
 
 import bisect
 import glob
@@ -9,67 +9,87 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from shutterline.camera.errors import InputError
+import numpy as np
+
+from shutterline.camera.description import Camera
+from shutterline.camera.errors import InputError, UnreadableError
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.formats import MODULES
+from shutterline.camera.files.names import Ordered, in_order
+from shutterline.camera.files.photron import SUFFIXES
+from shutterline.camera.files.record import earlier_result
 from shutterline.camera.frames import Stamp
+from shutterline.camera.mosaic import tiled
 
 RESULT = re.compile(r"\.(denoised|restored|dark|compare)\b", re.IGNORECASE)
-"""Our own outputs, which land beside the inputs."""
+"""The names that we choose for what lands beside the inputs."""
+NOT_FRAMES = (".json", ".toml", ".txt", ".xml", ".pdf", ".db", ".ini", *SUFFIXES)
+RECORDED, CONVERTED, PROCESSED = range(3)
 
 
-def numeric_order(path: Path) -> list[str | int]:
-    return [
-        int(part) if at % 2 else part
-        for at, part in enumerate(re.split(r"(\d+)", str(path).lower()))
-    ]
+def without_results(found: list[Path]) -> list[Path]:
+    """What we wrote is input only where there is nothing nearer to the camera."""
+    stages: dict[Path, int] = {}
+    for folder in {path.parent for path in found}:
+        for record in folder.glob("*.*.json"):
+            if earlier := earlier_result(record.with_suffix("")):
+                stage = PROCESSED if earlier.processed else CONVERTED
+                stages |= {folder / name: stage for name in earlier.names}
+
+    def stage_of(path: Path) -> int:
+        return PROCESSED if RESULT.search(path.name) else stages.get(path, RECORDED)
+
+    nearest = min(map(stage_of, found), default=RECORDED)
+    return [path for path in found if stage_of(path) == nearest]
 
 
-def files_of(source: Path) -> list[Path]:
+def files_of(source: Path) -> Ordered:
     if source.is_file():
-        return [source]
+        return Ordered([source], None)
     if source.is_dir():
-        frames = set(MODULES) - {".cih", ".cihx"}
-        found = [
-            path
-            for path in source.iterdir()
-            if path.suffix.lower() in frames and not RESULT.search(path.name)
-        ]
+        found = [path for path in source.iterdir() if path.suffix.lower() in MODULES]
     elif any(mark in str(source) for mark in "*?["):
         folder = glob.escape(str(source.parent)) if source.parent.is_dir() else source.parent
         found = list(map(Path, glob.glob(str(Path(folder, source.name)))))  # noqa: PTH207
     else:
-        raise InputError(f"{source} does not exist.")
-    found = sorted(
-        (path for path in found if path.is_file() and path.name[0] != "."), key=numeric_order
+        raise UnreadableError(f"{source} does not exist.")
+    found = without_results(
+        [
+            path
+            for path in found
+            if path.is_file() and path.name[0] != "." and path.suffix.lower() not in NOT_FRAMES
+        ]
     )
     if not found:
         raise InputError(f"Found no frames in {source}.")
     if len({path.suffix.lower() for path in found}) > 1:
         raise InputError(
-            f"{source} mixes kinds of file; pick one with a glob such as '*{found[0].suffix}'."
+            f"{source} mixes kinds of file; pick one with a glob such as '*{min(found).suffix}'."
         )
-    return found
+    return in_order(found)
 
 
-def numbers_of(files: list[Path]) -> list[int] | None:
-    """The frame numbers in the names, if that is all that differs between them."""
-    matches = [re.fullmatch(r"(.*?)(\d{1,18})(\D*)", path.stem) for path in files]
-    if not all(matches) or len({(match[1], match[3]) for match in matches if match}) > 1:
-        return None
-    numbers = [int(match[2]) for match in matches if match]
-    return numbers if len(set(numbers)) == len(numbers) else None
+def at_black_level(data: bytes, own: Camera, wanted: Camera) -> bytes:
+    """Cameras measure their black level anew for each picture, and a clip has only one."""
+    readings, shape = own.layout.unpack(data), own.layout.shape
+    shift = tiled(wanted.black_level_dn or (0,), shape) - tiled(own.black_level_dn or (0,), shape)
+    moved = (readings + shift).clip(max=own.white_dn)
+    if readings.dtype.kind == "u":
+        moved = moved.round().clip(0)
+    return own.layout.pack(np.where(readings < own.white_dn, moved, readings))
 
 
-def join(files: list[Path], read: Callable[[Path], Clip]) -> Clip:
+def join(ordered: Ordered, read: Callable[[Path], Clip]) -> Clip:
     """Pictures are taken to hold a frame each, so that a long folder opens at once."""
-    part = lru_cache(1)(lambda number: read(files[number]))
+    files = ordered.files
+    part = lru_cache(2)(lambda number: read(files[number]))
     first = part(0)
     singles = len(first) == 1 and MODULES.get(files[0].suffix.lower()) in ("picture", "dng", "tiff")
     starts = list(
         accumulate((1 if singles else len(part(number)) for number in range(len(files))), initial=0)
     )
-    numbers = numbers_of(files) if starts[-1] == len(files) else None
+    one_each = starts[-1] == len(files)
+    numbers = ordered.numbers if one_each else None
     steps = [later - earlier for earlier, later in pairwise(numbers or [])]
     usual = sorted(steps)[(len(steps) - 1) // 2] if steps else 1
     # A missing number is a lost frame, and leaves a gap.
@@ -78,31 +98,52 @@ def join(files: list[Path], read: Callable[[Path], Clip]) -> Clip:
     def locate(position: int) -> tuple[Clip, int]:
         number = bisect.bisect(starts, position) - 1
         clip: Clip = part(number)
-        if clip.shortfall:
+        if clip.shortfall and singles:
             raise InputError(clip.shortfall)
-        alike = (clip.camera.layout, clip.camera.pattern) == (
-            first.camera.layout,
-            first.camera.pattern,
+        alike = all(
+            getattr(clip.camera, fact) == getattr(first.camera, fact)
+            for fact in ("layout", "pattern", "white_level_dn")
         )
         if not alike or len(clip) != starts[number + 1] - starts[number]:
+            camera = clip.camera
             raise InputError(
-                f"{files[number]} holds {len(clip)} × {clip.camera.layout}, unlike {files[0].name}."
+                f"{files[number]} holds {len(clip)} × {camera.layout} (pattern {camera.pattern}, "
+                f"white {camera.white_dn:g}), unlike {files[0].name}."
             )
         return clip, position - starts[number]
 
     def load(position: int) -> bytes:
         clip, at = locate(position)
-        return clip.read(at).data
+        data = clip.read(at).data
+        same = clip.camera.black_level_dn == first.camera.black_level_dn
+        return data if same else at_black_level(data, clip.camera, first.camera)
 
     def stamp(position: int) -> Stamp:
-        clip, at = locate(position)
-        own = clip.stamp(at)
-        if clip.camera.shutter_s != first.camera.shutter_s:
-            own = replace(own, shutter_s=own.shutter_s or clip.camera.shutter_s)
-        return (
-            replace(own, index=indices[position], frame_id=numbers[position])
-            if numbers
-            else replace(own, index=position)
-        )
+        try:
+            clip, at = locate(position)
+            own = clip.stamp(at)
+            if clip.camera.shutter_s != first.camera.shutter_s:
+                own = replace(own, shutter_s=own.shutter_s or clip.camera.shutter_s)
+        except UnreadableError:
+            raise
+        except InputError:  # a damaged file keeps its place, and fails when it is loaded
+            own = Stamp(position)
+        if not numbers:
+            return replace(own, index=position)
+        # Only a trigger makes frames count from below zero.
+        if numbers[0] < 0 and first.camera.fps and own.time_s is None:
+            own = replace(own, time_s=numbers[position] / usual / first.camera.fps)
+        return replace(own, index=indices[position], frame_id=numbers[position])
 
-    return Clip(first.camera, starts[-1], load, stamp, first.recorded, tuple(files))
+    shortfalls = () if singles else (part(number).shortfall for number in range(len(files)))
+    return Clip(
+        first.camera,
+        starts[-1],
+        load,
+        stamp,
+        first.recorded,
+        tuple(files),
+        shortfall=next(filter(None, shortfalls), ""),
+        frame_names=tuple(path.name for path in files) if one_each else (),
+        sideways=first.sideways,
+    )

@@ -1,34 +1,18 @@
-"""From parsed flags to clips, ranges and clients."""
+"""From parsed flags to ranges and clients."""
 
 import re
 from argparse import Namespace
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
 
-from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
-from shutterline.camera.files.camera_file import camera_from
-from shutterline.camera.files.clip import Clip
-from shutterline.camera.files.opening import open_clip
 
 if TYPE_CHECKING:
     from shutterline.client.api import Client
 
 T = TypeVar("T")
-
-
-def flags_of(arguments: Namespace) -> Camera:
-    given = {key: value for key, value in vars(arguments).items() if value is not None}
-    return camera_from(
-        {key[7:]: value for key, value in given.items() if key.startswith("camera.")}, "the flags"
-    )
-
-
-def clip_of(arguments: Namespace, source: Path) -> Clip:
-    return open_clip(source, flags_of(arguments), arguments.camera)
 
 
 def range_of(text: str | None, length: int) -> range:

@@ -1,11 +1,10 @@
 """`client calibrate`."""
 
 import json
-import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,22 +16,35 @@ from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.camera_file import format_camera
 from shutterline.camera.files.clip import Clip
-from shutterline.camera.files.output import check_free, staging
-from shutterline.camera.plausibility import check_description, check_range
-from shutterline.client.commands.arguments import clip_of, progress
+from shutterline.camera.files.destination import Destination
+from shutterline.camera.files.from_flags import clip_of
+from shutterline.camera.plausibility import check_description
+from shutterline.camera.terminal import say
+from shutterline.client.commands.arguments import progress
 
 ENOUGH_DARKS = 32
-OF_THE_CAPTURE = ("shutter_s", "fps", "header_bytes")
+OF_THE_CAPTURE = ("shutter_s", "fps", "header_bytes", "channel", "series")
 """Facts about the darks' file that would be wrong for the camera's other files."""
+
+
+class Files(NamedTuple):
+    camera: Path
+    dark_map: Path
+    report: Path
+
+    @classmethod
+    def beside(cls, camera: Path) -> Self:
+        return cls(camera, camera.with_suffix(".dark.npy"), camera.with_suffix(".pdf"))
 
 
 def frames_of(clip: Clip) -> Iterator[Array]:
     if clip.shortfall:
         raise InputError(clip.shortfall)
-    check_description(clip.read(0).data, clip.camera.layout)
+    check_description(clip.read(0).data, clip.camera.layout, clip.camera.black_dn)
     for at in progress(range(len(clip)), len(clip)):
-        check_range(pixels := clip.pixels(at), clip.camera.layout)
-        yield pixels
+        if isinstance(frame := clip.frame_or_fault(at), InputError):
+            raise InputError(f"{clip.name_of(at)}: {frame}")
+        yield clip.camera.layout.unpack(frame.data)
 
 
 def calibrated(
@@ -58,32 +70,22 @@ def calibrated(
     )
 
 
-def run(arguments: Namespace) -> None:
-    out: Path = arguments.out
-    if out.suffix.lower() != ".toml" or not out.parent.is_dir():
-        raise InputError(f"-o must name a .toml file in a folder that exists, unlike {out}.")
-    dark_map, report = out.with_suffix(".dark.npy"), out.with_suffix(".pdf")
-    clips = [clip_of(arguments, source) for source in (arguments.darks, arguments.flats) if source]
-    # An earlier calibration may describe the new frames, and still be replaced.
-    inputs = [
-        path
-        for clip in clips
-        for path in clip.files
-        if path.resolve() not in (out.resolve(), dark_map.resolve())
-    ]
-    check_free([out, dark_map, report], inputs, force=arguments.force)
+def calibrate(
+    clips: list[Clip], staged: Files, *, keep_shading: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """From darks and any flats. Writes the files, and gives the figures and the notes."""
     camera = clips[0].camera
     camera.require("pattern")
     if camera.pattern == "rgb" or clips[-1].camera.layout.shape != camera.layout.shape:
         raise InputError("Darks and flats must be raw frames of one size.")
     if camera.dark_map:
         camera = camera.updated(black_level_dn=None)
-    darks = measure_darks(
-        frames_of(clips[0]), len(clips[0]), camera, keep_shading=arguments.keep_shading
-    )
+    darks = measure_darks(frames_of(clips[0]), len(clips[0]), camera, keep_shading=keep_shading)
     camera = camera.updated(black_level_dn=darks.black_dn)
-    transfer = photon_transfer(frames_of(clips[1]), darks, camera) if arguments.flats else None
-    camera = calibrated(clips[0], darks, transfer, dark_map)
+    transfer = None
+    if len(clips) > 1:
+        transfer = photon_transfer(frames_of(clips[1]), darks, camera, clips[1].frame_names)
+    camera = calibrated(clips[0], darks, transfer, staged.dark_map)
 
     notes = (
         transfer.notes
@@ -101,20 +103,37 @@ def run(arguments: Namespace) -> None:
         **dict(camera.noise or {}),
         **(camera.measured or {}),
     }
-    lines = [
+    np.save(staged.dark_map, darks.dark_map)
+    draw_report(camera, darks, transfer, lines_of(figures, notes)).savefig(staged.report)
+    staged.camera.write_text(format_camera(camera), "utf-8")
+    return figures, notes
+
+
+def lines_of(figures: dict[str, Any], notes: list[str]) -> list[str]:
+    return [
         *(f"{key:<18} {value:g}" for key, value in figures.items() if value is not None),
         *notes,
     ]
-    with (
-        staging(out) as folder,
-        warnings.catch_warnings(action="ignore"),
-    ):  # a font may lack a letter
-        np.save(folder / dark_map.name, darks.dark_map)
-        draw_report(camera, darks, transfer, lines).savefig(folder / report.name)
-        (folder / out.name).write_text(format_camera(camera), "utf-8")
-    files = {"camera": str(out), "dark_map": str(dark_map), "report": str(report)}
-    print(
-        json.dumps({**figures, "notes": notes, **files})
-        if arguments.json
-        else "\n".join([*lines, f"Wrote {', '.join(files.values())}."])
-    )
+
+
+def run(arguments: Namespace) -> None:
+    out: Path = arguments.out
+    if out.suffix.lower() != ".toml":
+        raise InputError(f"-o must name a .toml file, unlike {out}.")
+    files = Files.beside(out)
+    sources = filter(None, [arguments.darks, arguments.flats])
+    clips = [clip_of(arguments, source, mixed=True) for source in sources]
+    # An earlier calibration may describe the new frames, and still be replaced.
+    earlier = (files.camera.resolve(), files.dark_map.resolve())
+    inputs = [path for clip in clips for path in clip.files if path.resolve() not in earlier]
+    names = [path.name for path in reversed(files)]
+    with Destination(out, names, inputs, force=arguments.force) as destination:
+        staged = Files.beside(destination.staged / out.name)
+        figures, notes = calibrate(clips, staged, keep_shading=arguments.keep_shading)
+        destination.publish()
+    written = {role: str(path) for role, path in files._asdict().items()}
+    if arguments.json:
+        print(json.dumps({**figures, "notes": notes, **written}))
+    else:
+        for line in [*lines_of(figures, notes), f"Wrote {', '.join(written.values())}."]:
+            say(line)

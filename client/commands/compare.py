@@ -6,7 +6,6 @@ import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.files import picture
-from shutterline.camera.files.output import staging
 from shutterline.camera.files.product import Product
 from shutterline.camera.frames import Frame
 from shutterline.camera.mosaic import BAYER, interpolate
@@ -41,9 +40,6 @@ def write_comparison(
     )
     removed = (before.astype(np.int16) - after + 128).clip(0, 255).astype(np.uint8)
     panels = np.hstack([before, after, removed])
-    with staging(path) as folder:
-        picture.write(
-            folder / path.name,
-            [panels],
-            Product(1, panels.shape, panels.dtype, settings.camera, provenance),
-        )
+    picture.write(
+        path, [panels], Product(1, panels.shape, panels.dtype, settings.camera, provenance)
+    )

@@ -3,34 +3,55 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.errors import InputError
-from shutterline.camera.files.output import Output
+from shutterline.camera.files.from_flags import clip_of
+from shutterline.camera.files.output import Output, check_format, failed_frame
 from shutterline.camera.files.product import Product
-from shutterline.camera.plausibility import check_range
-from shutterline.client.commands.arguments import clip_of, progress, range_of
+from shutterline.camera.plausibility import check_packing
+from shutterline.camera.terminal import say
+from shutterline.client.commands.arguments import progress, range_of
+from shutterline.client.commands.failures import Failures
 from shutterline.client.commands.provenance import frame_record, provenance
+
+KINDS = {"u8": "u1", "f32le": "<f4"}
 
 
 def run(arguments: Namespace) -> None:
     clip = clip_of(arguments, arguments.input)
     wanted, camera, layout = range_of(arguments.frames, len(clip)), clip.camera, clip.camera.layout
-    kind = np.dtype("u1" if layout.packing == "u8" else "<u2")
-    output = Output(arguments.out, len(wanted))
-    output.check(layout.shape, kind, clip.files, force=arguments.force)
+    kind = np.dtype(KINDS.get(layout.packing, "<u2"))
+    check_format(arguments.out, layout.shape, kind)
+    if arguments.out.suffix.lower() == ".dng":
+        raise InputError("A DNG cannot hold the pixels unchanged; write .tif or .npy.")
+    if layout.packing != clip.recorded.packing:  # the file does not vouch for it
+        middle = clip.read(wanted[len(wanted) // 2])
+        check_packing(middle.data, layout, camera.black_dn)
+    failures = Failures(clip, wanted)
+    errors: dict[int, dict[str, Any]] = {}
 
     def frames() -> Iterator[Array]:
         for at in progress(wanted, len(wanted)):
-            check_range(pixels := clip.pixels(at), layout)
+            if isinstance(frame := clip.frame_or_fault(at), InputError):
+                errors[at], pixels = {"error": str(frame)}, failed_frame(layout.shape, kind)
+            else:
+                pixels = layout.unpack(frame.data)
+            failures.add([errors.get(at, {})])
+            if failures.hopeless:
+                raise failures.first()
             yield pixels
 
     made = provenance(arguments.input, camera=camera.model_dump(mode="json", exclude_none=True))
-    records = (frame_record(clip.stamp(at), camera) for at in wanted)
-    output.write(frames(), Product(len(wanted), layout.shape, kind, camera, made), records)
-    summary = f"Converted {len(wanted):,} × {layout}: {output}"
-    print(json.dumps({"frames": len(wanted), "output": str(output)}) if arguments.json else summary)
-    if clip.shortfall and wanted.stop == len(clip):
-        raise InputError(clip.shortfall)
+    records = (frame_record(clip.stamp(at), camera) | errors.get(at, {}) for at in wanted)
+    with Output(arguments.out, len(wanted), clip.files, force=arguments.force) as output:
+        output.write(frames(), Product(len(wanted), layout.shape, kind, camera, made), records)
+    if arguments.json:
+        facts = {"frames": len(wanted), "failed": failures.positions, "output": str(output)}
+        print(json.dumps(facts))
+    else:
+        say(f"Converted {len(wanted):,} × {layout}: {output}")
+    failures.check()

@@ -11,25 +11,39 @@ from shutterline.camera.description import Camera, key_of
 from shutterline.camera.errors import InputError, UndescribedError
 from shutterline.camera.files.camera_file import format_camera
 from shutterline.camera.files.clip import Clip
+from shutterline.camera.files.from_flags import clip_of, flags_of
 from shutterline.camera.guessing import propose
+from shutterline.camera.plausibility import check_greens
 from shutterline.camera.sampling import with_neighbours
 from shutterline.camera.settings import Settings
 from shutterline.camera.survey import Survey
-from shutterline.client.commands.arguments import clip_of
+from shutterline.camera.terminal import say
 from shutterline.client.commands.provenance import frame_record
 from shutterline.client.commands.table import print_table
 
 SAMPLES = 6
 
 
+def fitting_pattern(clip: Clip) -> str:
+    try:
+        check_greens(clip.pixels(len(clip) // 2).astype(np.float32), "RGGB")
+    except InputError:
+        return "GRBG"
+    return "RGGB"
+
+
 def measure(clip: Clip) -> dict[str, Any]:
     """Levels and noise of a few frames from throughout the clip."""
-    # With the pattern unknown, any Bayer order measures a mono frame well too.
-    camera = clip.camera.updated(noise=None, pattern=clip.camera.pattern or "RGGB")
+    # With the pattern unknown, a Bayer order whose greens fit measures a mono frame well too.
+    camera = clip.camera.updated(noise=None, pattern=clip.camera.pattern or fitting_pattern(clip))
     survey, levels, problem = Survey(Settings(camera=camera)), [], clip.shortfall
     for at in sorted(with_neighbours(range(len(clip)), SAMPLES)):
-        frame = clip.read(at)
-        pixels = camera.layout.unpack(frame.data)
+        try:
+            frame = clip.read(at)
+        except InputError as error:
+            problem = f"Frame {at}: {error}"
+            continue
+        pixels = np.nan_to_num(camera.layout.unpack(frame.data), posinf=0, neginf=0)
         levels.append(
             (
                 pixels.min(),
@@ -43,6 +57,8 @@ def measure(clip: Clip) -> dict[str, Any]:
             survey.add(frame)
         except InputError as error:
             problem = str(error)
+    if not levels:
+        return {"measured": {}, "problem": problem}
     low, mean, high, zero, saturated = np.array(levels, float).T
     facts: dict[str, Any] = {
         "min_dn": low.min(),
@@ -84,41 +100,45 @@ def describe(clip: Clip, *, as_json: bool) -> None:
         rows + [(key, f"{value:.4g}", "measured") for key, value in found["measured"].items()]
     )
     if found["problem"]:
-        print(found["problem"])
+        say(found["problem"])
 
 
-def guess(path: Path, *, as_json: bool) -> None:
-    if not (proposals := propose(path)):
+def guess(path: Path, given: Camera, *, as_json: bool) -> None:
+    if given.header_bytes or given.stride_bytes or not (proposals := propose(path, given)):
         raise InputError(
             f"No frame size fits {path}; if it has a header or padded rows, describe it by hand."
         )
     cameras = [
-        Camera(
-            width=layout.width,
-            height=layout.height,
-            bits=layout.bits,
-            packing=layout.packing,
-            pattern=None if bayer else "mono",
+        given.over(
+            Camera(
+                width=layout.width,
+                height=layout.height,
+                bits=layout.bits,
+                packing=layout.packing,
+                pattern=None if bayer else "mono",
+            )
         )
         for layout, bayer in proposals
     ]
     counts = [path.stat().st_size // layout.frame_bytes for layout, _ in proposals]
     saved = format_camera(cameras[0])
-    saved += (
-        '# pattern = "RGGB"  # looks like Bayer; the order cannot be told from the data\n'
-        * proposals[0][1]
-    )
-    saved += "# black_level = 0  # see the camera's manual, or use client calibrate\n"
+    if not cameras[0].pattern:
+        saved += '# pattern = "RGGB"  # looks like Bayer; the order cannot be told from the data\n'
+    if not cameras[0].black_level_dn:
+        saved += "# black_level = 0  # see the camera's manual, or use client calibrate\n"
     if as_json:
         listed = [
             camera.known | {"frames": count} for camera, count in zip(cameras, counts, strict=True)
         ]
         print(json.dumps({"proposals": listed, "camera_file": saved}))
         return
-    print(f"{path} has no description. Likeliest first:")
+    say(f"{path} has no description. Likeliest first:")
     for (layout, _), count in zip(proposals, counts, strict=True):
-        print(f"  {count:,} × {layout}")
-    print(f"\nIf the first is right, save this as {path.with_suffix('.toml')}:\n\n{saved}")
+        say(f"  {count:,} × {layout}")
+    print()
+    say(f"If the first is right, save this as {path.with_suffix('.toml')}:")
+    for line in ["", *saved.splitlines()]:
+        say(line)
 
 
 def run(arguments: Namespace) -> None:
@@ -127,6 +147,6 @@ def run(arguments: Namespace) -> None:
     except UndescribedError:
         if not arguments.input.is_file():
             raise
-        guess(arguments.input, as_json=arguments.json)
+        guess(arguments.input, flags_of(arguments), as_json=arguments.json)
     else:
         describe(clip, as_json=arguments.json)

@@ -3,69 +3,83 @@
 import hashlib
 import io
 import json
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from shutterline.camera.arrays import Array
-from shutterline.camera.errors import InputError, ModelError
+from shutterline.camera.errors import InputError
 from shutterline.camera.files.clip import Clip, read_bytes
 from shutterline.camera.files.npy import write_header
 from shutterline.camera.settings import Settings
+from shutterline.client.commands.input_checksums import InputChecksums
 
 
 def fingerprint(clip: Clip, settings: Settings, wanted: range) -> str:
-    """Changes with anything that could change a result."""
-    files = [
-        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in clip.files
-    ]
-    return hashlib.sha256(repr((files, settings.model_dump_json(), wanted)).encode()).hexdigest()
+    """Changes with anything but the frames themselves that could change a result."""
+    facts = repr((len(clip), settings.model_dump_json(), wanted)).encode()
+    return hashlib.sha256(facts + settings.dark_map).hexdigest()
 
 
 class Journal:
-    """The pixels grow into a `.npy` file. A frame counts once its line of facts follows them."""
+    """The pixels grow into a `.npy` file. A frame counts once its line of facts follows them.
 
-    def __init__(self, folder: Path, key: str, settings: Settings, total: int) -> None:
-        self.settings, self.pixels, self.lines = (
-            settings,
-            folder / "pixels.npy",
-            folder / "frames.jsonl",
-        )
-        self.saved = folder / f"{key}.json"
+    Read the input through `clip`. Another job's work stays until this one has a result.
+    """
+
+    def __init__(self, folder: Path, clip: Clip, settings: Settings, wanted: range) -> None:
+        self.folder, self.settings, self.count = folder, settings, 0
+        self.pixels, self.lines = folder / "pixels.npy", folder / "frames.jsonl"
+        self.saved = folder / f"{fingerprint(clip, settings, wanted)}.json"
+        """The resolved settings. With them the rest can be resumed."""
+        self.checksums = InputChecksums(folder / "inputs.txt", clip)
+        self.clip = self.checksums.watched
         self.frame_bytes = settings.result_bytes
         header = io.BytesIO()
-        write_header(header, (total, *settings.result_shape), settings.result_type)
-        self.start, self.count = header.tell(), 0
-        if not (self.saved.exists() and self.pixels.exists()):
-            for stale in folder.glob("*.json"):
-                stale.unlink()
-            self.pixels.write_bytes(header.getvalue())
-            self.lines.write_bytes(b"")
-            return
-        self.settings = Settings.model_validate_json(self.saved.read_bytes()).updated(
-            dark_map=settings.dark_map
-        )
-        whole, end = (self.pixels.stat().st_size - self.start) // self.frame_bytes, 0
+        write_header(header, (len(wanted), *settings.result_shape), settings.result_type)
+        self.header = header.getvalue()
+        files = (self.saved, self.pixels, self.lines, self.checksums.log)
+        if all(map(Path.exists, files)) and self.checksums.still_hold():
+            self.resume()
+
+    def resume(self) -> None:
+        """Up to the last whole frame."""
+        whole, end = (self.pixels.stat().st_size - len(self.header)) // self.frame_bytes, 0
         with self.lines.open("r+b") as lines, self.pixels.open("r+b") as pixels:
             for line in lines:
                 if line.endswith(b"\n") and self.count < whole:
                     self.count, end = self.count + 1, end + len(line)
             lines.truncate(end)
-            pixels.truncate(self.start + self.count * self.frame_bytes)
+            pixels.truncate(len(self.header) + self.count * self.frame_bytes)
+        if self.count:
+            saved = Settings.model_validate_json(self.saved.read_bytes())
+            self.settings = saved.updated(dark_map=self.settings.dark_map)
+
+    def clear(self) -> None:
+        for path in (*self.folder.glob("*.json"), self.lines, self.pixels, self.checksums.log):
+            path.unlink(missing_ok=True)
+        self.count = 0
 
     def extend(self, entries: Iterable[tuple[Settings, Array, dict[str, Any]]]) -> None:
-        with self.pixels.open("ab") as frames, self.lines.open("ab") as lines:
-            for settings, pixels, record in entries:
-                if not self.count:
-                    self.settings = settings
-                    self.saved.with_suffix(".tmp").write_bytes(settings.model_dump_json().encode())
-                    self.saved.with_suffix(".tmp").replace(self.saved)
+        entries = iter(entries)
+        if not (first := next(entries, None)):
+            return
+        if not self.count:
+            self.clear()
+            self.pixels.write_bytes(self.header)
+        with (
+            self.pixels.open("ab") as frames,
+            self.lines.open("ab") as lines,
+            self.checksums.log.open("ab") as inputs,
+        ):
+            for settings, pixels, record in chain([first], entries):
+                if settings.model_checksums and not self.settings.model_checksums:
+                    self.save(settings)
                 for file, data in (
+                    (inputs, self.checksums.new_lines()),
                     (frames, pixels.data),
                     (lines, f"{json.dumps(record)}\n".encode()),
                 ):
@@ -73,39 +87,22 @@ class Journal:
                     file.flush()
                 self.count += 1
 
+    def check_input(self) -> None:
+        """At the end of a run."""
+        if self.checksums.files_changed() and not self.checksums.still_hold():
+            self.clear()
+            raise InputError("The input changed during the run; start it again.")
+
+    def save(self, settings: Settings) -> None:
+        self.settings, draft = settings, self.saved.with_suffix(".tmp")
+        draft.write_bytes(settings.model_dump_json().encode())
+        draft.replace(self.saved)
+
     def frame(self, number: int) -> Array:
-        data = read_bytes(self.pixels, self.start + number * self.frame_bytes, self.frame_bytes)
+        start = len(self.header) + number * self.frame_bytes
+        data = read_bytes(self.pixels, start, self.frame_bytes)
         return np.frombuffer(data, self.settings.result_type).reshape(self.settings.result_shape)
 
-    def records(self) -> Iterator[dict[str, Any]]:
-        with self.lines.open() as lines:
+    def records(self) -> Generator[dict[str, Any], None, None]:
+        with self.lines.open("rb") as lines:
             yield from map(json.loads, lines)
-
-
-@contextmanager
-def journal_for(out: Path, clip: Clip, settings: Settings, wanted: range) -> Iterator[Journal]:
-    """It is kept only after a break that running again can get past."""
-    folder, journal = out.with_name(f".{out.name}.partial"), None
-    folder.mkdir(exist_ok=True)
-    with ExitStack() as stack:
-        try:
-            lock = stack.enter_context(FileLock(folder / "lock", timeout=0))
-        except Timeout:
-            raise InputError(f"Another run is writing {out}.") from None
-        keep = False
-        try:
-            yield (
-                journal := Journal(
-                    folder, fingerprint(clip, settings, wanted), settings, len(wanted)
-                )
-            )
-        except BaseException as error:
-            # A full disk is not made better by what it already holds.
-            keep = bool(journal and journal.count) and not isinstance(
-                error, InputError | ModelError | OSError
-            )
-            raise
-        finally:
-            lock.release()
-            if not keep:
-                shutil.rmtree(folder)

@@ -1,26 +1,32 @@
 """`client denoise` and `client restore`."""
 
 import json
-import sys
 import time
 from argparse import Namespace
 from collections import Counter
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from shutterline.camera.errors import InputError
+from shutterline.camera.arrays import Array
+from shutterline.camera.errors import InputError, ModelError
 from shutterline.camera.files.clip import Clip
-from shutterline.camera.files.output import Output, check_free
+from shutterline.camera.files.from_flags import clip_of, flags_of
+from shutterline.camera.files.output import Output, check_format, failed_frame
 from shutterline.camera.files.product import Product
-from shutterline.camera.frames import Result
 from shutterline.camera.settings import Settings
+from shutterline.camera.terminal import say, warn
 from shutterline.client.api import Client, Options, settings_for
-from shutterline.client.commands.arguments import client_of, clip_of, progress, range_of
-from shutterline.client.commands.journal import Journal, journal_for
+from shutterline.client.commands.arguments import client_of, progress, range_of
+from shutterline.client.commands.failures import Failures
+from shutterline.client.commands.idle_flags import idle_flags
+from shutterline.client.commands.journal import Journal
 from shutterline.client.commands.provenance import frame_record, provenance
 
 PAST = {"denoise": "denoised", "restore": "restored"}
+RECORDED = ("gain", "clipped_share", "models", "notes")
+"""Of each frame that has a result."""
 
 
 def output_path(arguments: Namespace, clip: Clip, settings: Settings, count: int) -> Path:
@@ -37,9 +43,12 @@ def output_path(arguments: Namespace, clip: Clip, settings: Settings, count: int
 
 def options_of(arguments: Namespace) -> Options:
     mosaic = arguments.out and arguments.out.suffix.lower() == ".dng"
+    output: Any = arguments.output or ("raw" if mosaic else "rgb")
+    if arguments.output_bits and output != "rgb":
+        raise InputError(f"{output} output is float32; leave out --output-bits.")
     return Options(
-        output=arguments.output or ("raw" if mosaic else "rgb"),
-        output_bits=arguments.output_bits,
+        output=output,
+        output_bits=arguments.output_bits or 8,
         gain=arguments.gain,
         tier=arguments.tier,
         temporal=getattr(arguments, "temporal", False),
@@ -47,35 +56,52 @@ def options_of(arguments: Namespace) -> Options:
     )
 
 
-def fill(journal: Journal, client: Client, clip: Clip, wanted: range, streams: int) -> None:
+def fill(journal: Journal, client: Client, failures: Failures, streams: int) -> None:
     """Get the results that the journal still lacks."""
+    wanted, camera = failures.wanted, journal.clip.camera
+    if journal.count:
+        failures.add(journal.records())
     if not (rest := wanted[journal.count :]):
         return
 
-    def record(result: Result) -> dict[str, Any]:
-        return frame_record(result.stamp, clip.camera) | {
-            name: getattr(result, name) for name in ("gain", "clipped_share", "models", "notes")
-        }
+    def entries() -> Generator[tuple[Settings, Array, dict[str, Any]], None, None]:
+        cut_short = False
+        with closing(client.run(journal.clip, journal.settings, rest, streams)) as results:
+            for settings, result in progress(results, len(wanted), journal.count):
+                if cut_short := cut_short or result.cut_short:  # a resumed run does these better
+                    continue
+                record, pixels = frame_record(result.stamp, camera), result.pixels
+                if pixels is None:
+                    record["error"] = str(result.error)
+                    pixels = failed_frame(settings.result_shape, settings.result_type)
+                else:
+                    record |= {name: getattr(result, name) for name in RECORDED}
+                failures.add([record])
+                if failures.hopeless:
+                    raise failures.first()
+                yield settings, pixels, record
 
-    with closing(client.run(clip, journal.settings, rest, streams)) as results:
-        journal.extend(
-            (settings, result.unwrap(), record(result))
-            for settings, result in progress(results, len(wanted), journal.count)
-            if not result.cut_short  # a resumed run does those better
-        )
+    try:
+        with closing(entries()) as new:
+            journal.extend(new)
+    finally:
+        if journal.count and len(failures.positions) == failures.seen:
+            journal.clear()  # it holds nothing but failures
 
 
-def summarise(journal: Journal) -> dict[str, Any]:
+def summarise(journal: Journal, failures: Failures) -> dict[str, Any]:
     models: Counter[str] = Counter()
     notes: Counter[str] = Counter()
     gains, clipped = (float("inf"), 0.0), 0.0
-    for record in journal.records():
+    count = journal.count - len(failures.positions)
+    for record in filter(lambda record: "error" not in record, journal.records()):
         models.update(record["models"])
         notes.update(record["notes"])
         gains = (min(gains[0], record["gain"]), max(gains[1], record["gain"]))
-        clipped += record["clipped_share"] / journal.count
+        clipped += record["clipped_share"] / count
     return {
-        "frames": journal.count,
+        "frames": count,
+        "failed": failures.positions,
         "models": list(models),
         "gain": gains,
         "clipped_share": clipped,
@@ -92,15 +118,53 @@ def report(summary: dict[str, Any], settings: Settings) -> None:
     resumed = f", {summary['resumed']:,} of them from an earlier run" if summary["resumed"] else ""
     share, defects = summary["clipped_share"], summary["defective_pixels"]
     clipped = "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
-    print(
+    say(
         f"{PAST[settings.task].title()} {summary['frames']:,} {layout.width}×{layout.height} "
         f"frame{'s' * (summary['frames'] > 1)}{resumed} "
         f"in {summary['seconds']:.1f} s with {' + '.join(summary['models'])}, gain {gain}, "
         f"{clipped} clipped, {defects:,} defective pixel{'s' * (defects != 1)} replaced: "
         f"{summary['output']}"
     )
-    for note in summary["notes"][:5]:
-        print(note, file=sys.stderr)
+    for note in summary["notes"][:8]:
+        warn(note)
+
+
+def write(
+    output: Output,
+    journal: Journal,
+    failures: Failures,
+    made: str,
+    gain: float,
+    comparison: str | None,
+) -> None:
+    settings, wanted = journal.settings, failures.wanted
+    if comparison:
+        from shutterline.client.commands.compare import write_comparison
+
+        failed = set(failures.positions)
+        sound = (number for number, position in enumerate(wanted) if position not in failed)
+        middle = min(sound, key=lambda number: abs(number - len(wanted) // 2))
+        frame = journal.clip.read(wanted[middle])
+        write_comparison(output.staged / comparison, frame, journal.frame(middle), settings, made)
+    product = Product(
+        len(wanted), settings.result_shape, settings.result_type, settings.camera, made, gain
+    )
+    ready = output.path.suffix.lower() == ".npy"
+    frames = journal.pixels if ready else map(journal.frame, range(len(wanted)))
+    with closing(journal.records()) as records:
+        output.write(frames, product, records)
+
+
+@contextmanager
+def promising_to_resume(journal: Journal) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if journal.count and isinstance(error, ModelError):
+            error.add_note(f"Give the same models to resume, or delete {journal.folder}.")
+        elif journal.count:
+            error.add_note(f"The same command resumes, with {journal.count:,} of the frames done.")
+        raise
 
 
 def run(arguments: Namespace) -> None:
@@ -110,48 +174,32 @@ def run(arguments: Namespace) -> None:
         wanted = range_of(arguments.frames, len(clip))
         settings = settings_for(clip.camera, arguments.command, options_of(arguments))
         settings.check()
-        output = Output(output_path(arguments, clip, settings, len(wanted)), len(wanted))
-        output.check(settings.result_shape, settings.result_type, clip.files, force=arguments.force)
-        comparison = output.path.with_suffix(".compare.png")
-        check_free([comparison] * arguments.compare, clip.files, force=arguments.force)
-        with journal_for(output.path, clip, settings, wanted) as journal:
+        path = output_path(arguments, clip, settings, len(wanted))
+        check_format(path, settings.result_shape, settings.result_type)
+        comparison = path.with_suffix(".compare.png").name if arguments.compare else None
+        extras, failures = [comparison] if comparison else [], Failures(clip, wanted)
+        with Output(path, len(wanted), clip.files, force=arguments.force, extras=extras) as output:
+            journal = Journal(output.work, clip, settings, wanted)
             resumed = journal.count
-            checksums = {model.name: model.checksum for model in client.models().models}
-            fill(journal, client, clip, wanted, arguments.streams)
-            summary, settings = summarise(journal), journal.settings
-            models = {name: checksums.get(name) for name in summary["models"]}
-            made = provenance(
-                arguments.input,
-                models=models,
-                settings=settings.model_dump(mode="json", exclude_none=True),
-                defective_pixels=summary["defective_pixels"],
-                dark_map=clip.camera.dark_map and str(clip.camera.dark_map),
-            )
-            product = Product(
-                len(wanted),
-                settings.result_shape,
-                settings.result_type,
-                settings.camera,
-                made,
-                summary["gain"][1],
-            )
-            if arguments.compare:
-                from shutterline.client.commands.compare import write_comparison
-
-                middle = len(wanted) // 2
-                write_comparison(
-                    comparison, clip.read(wanted[middle]), journal.frame(middle), settings, made
+            with promising_to_resume(journal):
+                checksums = {model.name: model.checksum for model in client.models().models}
+                fill(journal, client, failures, arguments.streams)
+                journal.check_input()
+                summary = summarise(journal, failures)
+                made = provenance(
+                    arguments.input,
+                    models={name: checksums.get(name) for name in summary["models"]},
+                    settings=journal.settings.model_dump(mode="json", exclude_none=True),
+                    defective_pixels=summary["defective_pixels"],
+                    dark_map=clip.camera.dark_map and str(clip.camera.dark_map),
                 )
-            frames = (
-                journal.pixels
-                if output.path.suffix.lower() == ".npy"
-                else map(journal.frame, range(len(wanted)))
-            )
-            output.write(frames, product, journal.records())
+                write(output, journal, failures, made, summary["gain"][1], comparison)
+        private = client.connection.private
+    idle = idle_flags(flags_of(arguments), clip, settings)
+    summary["notes"] = [*(private.warnings if private else []), *idle, *summary["notes"]]
     summary |= {"output": str(output), "resumed": resumed, "seconds": time.monotonic() - started}
     if arguments.json:
         print(json.dumps(summary))
     else:
         report(summary, settings)
-    if clip.shortfall and wanted.stop == len(clip):
-        raise InputError(clip.shortfall)
+    failures.check()

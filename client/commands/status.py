@@ -6,7 +6,10 @@ import time
 from argparse import Namespace
 from typing import Any
 
+from colorama import just_fix_windows_console
+
 from shutterline.camera.errors import InputError, UnavailableError
+from shutterline.camera.terminal import say
 from shutterline.client.commands.arguments import client_of
 from shutterline.client.commands.server_metrics import Metrics
 from shutterline.client.commands.table import print_table
@@ -60,13 +63,14 @@ def summary(now: Metrics, earlier: Metrics, seconds: float) -> dict[str, Any]:
 
 
 def show(address: str, facts: dict[str, Any]) -> None:
-    print(
+    say(
         f"{address} on {facts['device']}: {facts['busy_share']:.0%} busy, {facts['streams_open']} "
         f"of {facts['streams_limit']} streams, "
         f"{facts['memory_reserved_bytes'] / 1e6:,.0f} of "
         f"{facts['memory_budget_bytes'] / 1e6:,.0f} MB, "
-        f"{facts['queued_frames']} frames queued, {facts['buffered_frames']} buffered\n"
+        f"{facts['queued_frames']} frames queued, {facts['buffered_frames']} buffered"
     )
+    print()
     rows = [
         (
             task,
@@ -102,6 +106,7 @@ def run(arguments: Namespace) -> None:
     if not 0.1 <= arguments.interval <= 3600:
         raise InputError(f"--interval must be 0.1 to 3600 seconds, not {arguments.interval:g}.")
     live = sys.stdout.isatty() and not (arguments.once or arguments.json)
+    just_fix_windows_console()
     with client_of(arguments, balance=False) as client:
         earlier, earlier_s = Metrics.of(client), time.monotonic()
         while True:
@@ -111,7 +116,8 @@ def run(arguments: Namespace) -> None:
             except UnavailableError as error:
                 if not live:
                     raise
-                print(f"{CLEAR}{error}")
+                print(CLEAR, end="")
+                say(str(error))
                 continue
             facts = summary(now, earlier, now_s - earlier_s)
             if arguments.json:

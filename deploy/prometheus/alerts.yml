@@ -3,7 +3,10 @@ groups:
   - name: shutterline
     rules:
       - alert: ShutterlineDown
-        expr: up{job="shutterline"} == 0
+        # Kubernetes names its jobs itself, copies the pod's label, and forgets a pod that is gone.
+        expr: >-
+          up{job="shutterline"} == 0 or up{app="shutterline"} == 0
+          or absent(up{job="shutterline"} or up{app="shutterline"})
         for: 1m
         labels: {severity: critical}
         annotations:

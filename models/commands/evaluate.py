@@ -2,10 +2,11 @@
 
 import json
 from argparse import Namespace
+from dataclasses import replace
 
+from shutterline.camera.description import flag_of
 from shutterline.camera.errors import InputError
-from shutterline.camera.files.camera_file import camera_from
-from shutterline.camera.files.opening import open_clip
+from shutterline.camera.files.from_flags import clip_of, flags_of
 from shutterline.export.folder import record_scores
 from shutterline.models.data.footage import Footage
 from shutterline.models.data.photos import Photos
@@ -23,14 +24,31 @@ def rounded(scores: dict[str, float], digits: int) -> dict[str, float]:
 
 
 def on_exposures(arguments: Namespace, models: list[Model]) -> dict[str, float]:
-    long = open_clip(arguments.long, camera_file=arguments.camera)
-    typed = {
-        "shutter": arguments.shutter,
-        "reference_shutter": arguments.reference_shutter
-        or (long.recorded.shutter_s and f"{long.recorded.shutter_s}s"),
-    }
-    flags = camera_from({key: value for key, value in typed.items() if value}, "the flags")
-    return score_exposures(open_clip(arguments.short, flags, arguments.camera), long, models)
+    """The flags describe both clips, but --shutter is the short one's."""
+    short, long = clip_of(arguments, arguments.short), clip_of(arguments, arguments.long)
+    if long.recorded.shutter_s and not flags_of(arguments).reference_shutter_s:
+        camera = short.camera.updated(reference_shutter_s=long.recorded.shutter_s)
+        short = replace(short, camera=camera)
+    return score_exposures(short, long, models, arguments.tier or "quality")
+
+
+def check_flags(arguments: Namespace) -> None:
+    """There are three ways to score, and each has its own flags."""
+    given = {name for name, value in vars(arguments).items() if value and name != "command"}
+    if given & {"short", "long"}:
+        if not given >= {"short", "long"}:
+            raise InputError("Give both --short and --long.")
+        way, used = "--short", {"short", "long", "tier"}
+        used |= {name for name in given if name.startswith("camera")}
+    elif arguments.fidelity:
+        way, used = "--fidelity", {"fidelity", "names", "pictures"}
+    elif arguments.photos:
+        way, used = "--photos", {"photos", "names", "video", "tier", "record"}
+    else:
+        raise InputError("Give --photos, --fidelity, or both --short and --long.")
+    if idle := sorted(given - used - {"models"}):
+        flag = "A model's name" if idle[0] == "names" else flag_of(idle[0].rpartition(".")[2])
+        raise InputError(f"{flag} has no use with {way}; leave it out.")
 
 
 def on_photos(arguments: Namespace, model: Model, models: list[Model]) -> dict[str, float]:
@@ -49,15 +67,16 @@ def on_photos(arguments: Namespace, model: Model, models: list[Model]) -> dict[s
         footage,
         [*rest, model],
         [ratio for ratio in RATIOS if low <= ratio <= high] or [high],
-        arguments.tier,
+        arguments.tier or "quality",
     )
 
 
 def run(arguments: Namespace) -> None:
+    check_flags(arguments)
     models = Library(arguments.models).models
     if unknown := set(arguments.names) - {model.name for model in models}:
         raise InputError(f"There is no model {unknown.pop()!r}; `client models` lists them.")
-    if arguments.short and arguments.long:
+    if arguments.short:
         print(json.dumps(rounded(on_exposures(arguments, models), 4), indent=2))
         return
     chosen = [
@@ -78,8 +97,9 @@ def run(arguments: Namespace) -> None:
         }
         print(json.dumps(tables, indent=2))
         return
-    if not arguments.photos:
-        raise InputError("Give --photos, --fidelity, or both --short and --long.")
+    restoring = any(model.manifest.task == "restore" for model in chosen)
+    if (arguments.video or arguments.tier) and not restoring:
+        raise InputError("--video and --tier are for restorers; name the fast models instead.")
     scores = {}
     for model in chosen:
         scores[model.name] = rounded(on_photos(arguments, model, models), 2)

@@ -8,6 +8,7 @@ import torch
 from pydantic import TypeAdapter
 
 from shutterline.camera.files.clip import decoding
+from shutterline.camera.terminal import say
 from shutterline.export.folder import write_model
 from shutterline.export.graph import HALF_TOLERANCE, to_onnx
 from shutterline.models.training.presets import AnyRecipe
@@ -39,4 +40,4 @@ def export_run(run: Path, out: Path) -> Path:
 
 
 def run(arguments: Namespace) -> None:
-    print(f"Exported {export_run(arguments.run, arguments.out)}.")
+    say(f"Exported {export_run(arguments.run, arguments.out)}.")

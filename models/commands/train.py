@@ -12,11 +12,14 @@ import torch
 
 from shutterline.camera.errors import InputError, validating
 from shutterline.camera.files.camera_file import camera_from
+from shutterline.camera.files.clip import decoding
+from shutterline.camera.terminal import say
 from shutterline.export.folder import WEIGHTS, install, record_scores
 from shutterline.models.commands.export import CHECKPOINT, HISTORY, export_run
 from shutterline.models.scoring.denoising import score_on_camera
 from shutterline.models.training.camera import CameraRecipe, own_camera, split_photos
 from shutterline.models.training.distributed import joined, rank
+from shutterline.models.training.fingerprint import fingerprint
 from shutterline.models.training.look import LookRecipe, open_pairs
 from shutterline.models.training.loop import Trainer
 from shutterline.models.training.presets import CAMERA, LOOK, PRESETS
@@ -54,6 +57,15 @@ def safe_name(name: str) -> str:
     return re.sub(r"\W+", "-", name.lower()).strip("-")[:60] or "camera"
 
 
+def folder_of(init: str) -> Path | None:
+    if init == "scratch":
+        return None
+    for folder in (Path(init), SHIPPED / init):
+        if (folder / WEIGHTS).exists():
+            return folder
+    raise InputError(f"--init {init} is neither scratch, a shipped model nor a model folder.")
+
+
 class Training:
     def __init__(self, arguments: Namespace, device: str) -> None:
         self.arguments, self.device = arguments, device
@@ -65,29 +77,41 @@ class Training:
         with validating("the flags"):
             return kind.model_validate(facts | given(self.arguments, OVERRIDES))
 
-    def start_from(self, trainer: Trainer, init: str) -> list[str]:
-        """Load the weights, and return the commands that made them."""
-        if init == "scratch":
+    def start_from(self, trainer: Trainer, folder: Path | None) -> list[str]:
+        """Load a model's weights, and return the commands that made them."""
+        if not folder:
             return []
-        folder = Path(init) if Path(init, WEIGHTS).exists() else SHIPPED / init
-        weights, own = torch.load(folder / WEIGHTS, map_location="cpu"), trainer.model.state_dict()
+        with decoding(folder / WEIGHTS):
+            weights = torch.load(folder / WEIGHTS, map_location="cpu")
+        own = trainer.model.state_dict()
         if any(
             name not in own or own[name].shape != value.shape for name, value in weights.items()
         ):
-            raise InputError(f"The weights of {init} do not fit this recipe's network.")
+            raise InputError(f"The weights of {folder.name} do not fit this recipe's network.")
         trainer.model.load_state_dict(own | weights)
         return list(Model(folder).manifest.training.get("commands", []))
 
     def train(self, name: str, recipe: Recipe, init: str = "scratch") -> Path:
         """The run's folder, once it has had all its steps."""
+        if idle := [
+            name for name, path in vars(self.sources).items() if path and name not in recipe.sources
+        ]:
+            raise InputError(f"This recipe has no use for --{idle[0]}; leave it out.")
         run, batches = Path(self.arguments.runs, name), recipe.batches(self.sources)
-        trainer = Trainer(recipe, run / CHECKPOINT, self.device, bfloat16=self.arguments.bfloat16)
+        start = folder_of(self.arguments.init or init)
+        trainer = Trainer(
+            recipe,
+            run / CHECKPOINT,
+            self.device,
+            bfloat16=self.arguments.bfloat16,
+            data=fingerprint(self.sources, start and start / WEIGHTS),
+        )
         run.mkdir(parents=True, exist_ok=True)
         if trainer.checkpoint.exists():
             trainer.resume()
         else:
             history = [
-                *self.start_from(trainer, self.arguments.init or init),
+                *self.start_from(trainer, start),
                 command_of(self.arguments, self.sources),
             ]
             if not rank():
@@ -97,7 +121,7 @@ class Training:
 
     def install(self, run: Path) -> None:
         if not rank():
-            print(f"Installed {export_run(run, self.arguments.out)}.")
+            say(f"Installed {export_run(run, self.arguments.out)}.")
 
     def preset(self, name: str) -> None:
         if name not in PRESETS:
@@ -118,6 +142,8 @@ class Training:
         own = own_camera(self.sources.need("darks"), self.sources.need("camera"))
         if not self.arguments.shutters:
             raise InputError("This needs --shutters, such as --shutters 1/1000 1/10000.")
+        # So that --models can name it even if no model wins.
+        self.arguments.out.mkdir(parents=True, exist_ok=True)
         name, general = own.camera.name or "", "denoise-mono" if own.mono else "denoise-bayer"
         height, width = (
             min(want, have // 16 * 16)
@@ -156,6 +182,8 @@ class Training:
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.shutters and arguments.recipe != "camera":
+        raise InputError("--shutters is for the camera recipe; leave it out.")
     with joined(arguments.device) as device:
         training = Training(arguments, device)
         if arguments.recipe == "camera":

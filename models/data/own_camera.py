@@ -22,7 +22,7 @@ HELD_OUT = 5
 
 class OwnCamera:
     def __init__(self, darks: Path, camera_file: Path) -> None:
-        clip = open_clip(darks, camera_file=camera_file)
+        clip = open_clip(darks, camera_file=camera_file, mixed=True)
         self.camera = camera = clip.camera
         if not (camera.noise and camera.noise.shot_dn and camera.dark_map):
             raise InputError(

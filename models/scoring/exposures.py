@@ -7,7 +7,7 @@ from shutterline.camera.errors import InputError
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.dark_map import read_dark_map
 from shutterline.camera.sampling import samples_of
-from shutterline.camera.settings import Settings
+from shutterline.camera.settings import Settings, Tier
 from shutterline.camera.survey import Survey
 from shutterline.models.scoring.measures import psnr, ssim
 from shutterline.server.pipeline.develop import develop
@@ -16,14 +16,14 @@ from shutterline.server.pipeline.selection import Selection
 from shutterline.server.pipeline.steps import Denoising
 
 
-def score_exposures(short: Clip, long: Clip, models: list[Model]) -> dict[str, float]:
+def score_exposures(short: Clip, long: Clip, models: list[Model], tier: Tier) -> dict[str, float]:
     """Frames pair up in order, or one long frame serves for all."""
     if len(long) not in (1, len(short)) or long.camera.layout.shape != short.camera.layout.shape:
         raise InputError(
             "The long exposures must be one frame or one for each short one, and of the same size."
         )
     short.camera.require("shutter_s", "reference_shutter_s", "black_level_dn")
-    settings = Settings(camera=short.camera, dark_map=read_dark_map(short.camera))
+    settings = Settings(camera=short.camera, tier=tier, dark_map=read_dark_map(short.camera))
     settings.check()
     survey = Survey(settings)
     for frame in samples_of(short, range(len(short)), settings):

@@ -30,6 +30,7 @@ def split_photos(sources: Sources) -> tuple[Photos, Photos]:
 
 
 class CameraRecipe(DenoiserRecipe, frozen=True):
+    sources = ("photos", "darks", "camera")
     task: Literal["camera"] = "camera"  # type: ignore[assignment]
     camera: str
     shutter_s: float

@@ -1,7 +1,7 @@
 """How a denoiser is trained."""
 
 from copy import deepcopy
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +31,7 @@ def noise_level(noise: Tensor, clean: Tensor) -> Tensor:
 
 
 class DenoiserRecipe(Recipe, frozen=True):
+    sources: ClassVar[tuple[str, ...]] = ("photos", "darks")
     task: Literal["denoise"] = "denoise"
     size: DenoiserSize
     mono: bool
@@ -70,7 +71,7 @@ class DenoiserRecipe(Recipe, frozen=True):
         }
 
     def batches(self, sources: Sources) -> Batches:
-        darks = Darks.of_unit_noise(open_clip(sources.darks)) if sources.darks else None
+        darks = Darks.of_unit_noise(open_clip(sources.darks, mixed=True)) if sources.darks else None
         pairs = Pairs(Photos.under(sources.need("photos")), AnySensor(darks), self.mono)
         return lambda rng, _: pairs.batch(rng, self.batch, *self.crop)
 

@@ -43,6 +43,7 @@ def open_pairs(folder: Path, camera_file: Path | None) -> tuple[Clip, Clip]:
 
 
 class LookRecipe(MiniIspRecipe, frozen=True):
+    sources = ("pairs", "camera")
     task: Literal["look"] = "look"  # type: ignore[assignment]
     camera: str
 

@@ -10,7 +10,7 @@ from torch import nn
 from tqdm import trange
 
 from shutterline.camera.errors import InputError
-from shutterline.camera.files.output import staging
+from shutterline.camera.files.destination import staging
 from shutterline.models.networks.nafnet import NafNet
 from shutterline.models.training.distributed import average_gradients, rank
 from shutterline.models.training.muon import Muon, is_matrix
@@ -22,8 +22,16 @@ WARM_UP_STEPS = 100
 
 class Trainer:
     def __init__(
-        self, recipe: Recipe, checkpoint: Path, device: str, *, bfloat16: bool = False
+        self,
+        recipe: Recipe,
+        checkpoint: Path,
+        device: str,
+        *,
+        bfloat16: bool = False,
+        data: dict[str, str] | None = None,
     ) -> None:
+        """`data` has a checksum for each flag that names some."""
+        self.data = data or {}
         torch.manual_seed(recipe.seed)
         self.recipe, self.checkpoint, self.device, self.step = recipe, checkpoint, device, 0
         self.model = recipe.build().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -47,6 +55,11 @@ class Trainer:
                 f"{self.checkpoint} was trained with other settings; repeat them, or choose other "
                 "--runs."
             )
+        if changed := sorted(dict(state.get("data", {}).items() ^ self.data.items())):
+            raise InputError(
+                f"{self.checkpoint} was trained with another --{changed[0]}, or its files have "
+                "changed; to train anew, choose other --runs."
+            )
         self.step = state["step"]
         self.model.load_state_dict(state["model"])
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
@@ -57,6 +70,7 @@ class Trainer:
             return
         state: dict[str, Any] = {
             "recipe": self.recipe.model_dump(),
+            "data": self.data,
             "step": self.step,
             "model": self.model.state_dict(),
             "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from numpy.random import Generator
 from pydantic import BaseModel, PositiveFloat, PositiveInt
@@ -35,6 +36,8 @@ class Sources:
 
 
 class Recipe(BaseModel, ABC, frozen=True, extra="forbid"):
+    sources: ClassVar[tuple[str, ...]] = ("photos",)
+    """Those that it reads."""
     steps: PositiveInt
     batch: PositiveInt
     crop: tuple[PositiveInt, PositiveInt]

@@ -36,6 +36,7 @@ def blend(choice: Tensor, changes: Tensor, base: Tensor) -> Tensor:
 
 
 class RestorerRecipe(Recipe, frozen=True):
+    sources = ("photos", "video", "pairs")
     task: Literal["restore"] = "restore"
     size: RestorerSize
     ratio_range: tuple[float, float]

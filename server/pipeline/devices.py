@@ -1,7 +1,9 @@
 """Where models run, and the onnxruntime sessions that run them there."""
 
+import io
 import logging
 import os
+from contextlib import redirect_stdout
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,7 @@ WORKER = ContextVar("WORKER", default=0)
 MAX_GPUS = 16
 log = logging.getLogger(__name__)
 
+ort.disable_telemetry_events()  # those that go to Windows, which the variable does not cover
 # One arena for all, or every session would keep its own peak of memory.
 ort.create_and_register_allocator(
     ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT),
@@ -83,14 +86,16 @@ def count_gpus(kind: str, probe: bytes) -> int:
         )
     os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # TensorRT has no option for it
     ort.set_default_logger_severity(3)  # errors, which name a missing library
-    ort.preload_dlls()
+    with redirect_stdout(io.StringIO()) as printed:
+        ort.preload_dlls()
     for number in range(MAX_GPUS):
         try:
             Device(kind).open(probe, number=number)
         except Exception as error:  # onnxruntime's errors share no narrower base
             if number:
                 return number
-            raise ModelError(" ".join(str(error).split())) from None
+            missing = printed.getvalue().partition("\n")[0].rstrip(".")
+            raise ModelError(" ".join((missing or str(error)).split())[:300]) from None
     return MAX_GPUS
 
 
@@ -107,5 +112,11 @@ def choose_device(
     except ModelError as reason:
         if wanted != "auto":
             raise ModelError(f"Cannot use {kind}: {reason}.") from None
-        log.info("Using the CPU. Cannot use cuda: %s.", reason)
+        # Whoever installed the gpu extra expects a GPU.
+        expected = PROVIDERS[kind] in ort.get_available_providers()
+        log.log(
+            logging.WARNING if expected else logging.INFO,
+            "Using the CPU. Cannot use cuda: %s.",
+            reason,
+        )
         return CPU

@@ -15,14 +15,17 @@ PROBE = SHIPPED / "isp-fast" / GRAPH
 log = logging.getLogger(__name__)
 
 
-def version_of(folder: Path) -> list[tuple[int, int, int]]:
-    """Changes whenever one of the model's files does."""
-    found = [
-        path.stat()
-        for path in (folder / MANIFEST, folder / GRAPH, folder / HALF_GRAPH)
-        if path.exists()
-    ]
-    return [(stat.st_ino, stat.st_size, stat.st_ctime_ns) for stat in found]
+Version = tuple[bytes, list[tuple[int, ...]]]
+
+
+def version_of(folder: Path) -> Version:
+    """Changes whenever one of the model's files does.
+
+    On Windows a copy may keep all of its times, but the manifest holds the graphs' checksums.
+    """
+    graphs = [path.stat() for path in (folder / GRAPH, folder / HALF_GRAPH) if path.exists()]
+    marks = [(stat.st_ino, stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns) for stat in graphs]
+    return (folder / MANIFEST).read_bytes(), [*marks]
 
 
 class Library:
@@ -36,7 +39,7 @@ class Library:
         self.roots = [SHIPPED, folder] if folder else [SHIPPED]
         self.device, self.warm = device, warm
         self.loaded: dict[Path, Model] = {}
-        self.versions: dict[Path, list[tuple[int, int, int]]] = {}
+        self.versions: dict[Path, Version] = {}
         self.models: list[Model] = []
         if faults := self.refresh():
             raise faults[0]

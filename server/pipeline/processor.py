@@ -1,6 +1,5 @@
 """Turns one stream's windows into results. Serving and scoring both run this."""
 
-import logging
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -9,21 +8,21 @@ import numpy as np
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.description import MAX_RATIO, MAX_S, MIN_S
-from shutterline.camera.errors import InputError, ServerError, ShutterlineError
+from shutterline.camera.errors import InputError, ShutterlineError
 from shutterline.camera.frames import Frame, Result, Stamp
-from shutterline.camera.plausibility import check_range
+from shutterline.camera.plausibility import check_data
 from shutterline.camera.ramp import readout_ratio
 from shutterline.camera.sampling import MOST_SAMPLES, with_neighbours
 from shutterline.camera.settings import Settings
 from shutterline.camera.survey import Survey
 from shutterline.server.pipeline.buffer import Job, WindowBuffer
+from shutterline.server.pipeline.faults import unexpected
 from shutterline.server.pipeline.rsgr.restoring import Restoring
 from shutterline.server.pipeline.runtime import Model
 from shutterline.server.pipeline.selection import Selection
 from shutterline.server.pipeline.steps import Denoising, Timer
 from shutterline.server.pipeline.temporal.fusing import Fusing
 
-log = logging.getLogger(__name__)
 MODES = {"denoise": Denoising, "temporal": Fusing, "restore": Restoring}
 
 
@@ -41,9 +40,7 @@ def check_frame(frame: Frame, settings: Settings) -> None:
     settings.gain_of(stamp)
     if settings.task == "restore":
         readout_ratio(settings, stamp)
-    layout.check_size(len(frame.data))
-    if layout.packing in ("u16le", "u16be"):  # no other packing has room for a value too large
-        check_range(layout.unpack(frame.data), layout)
+    check_data(frame.data, layout)
 
 
 class Processor:
@@ -58,9 +55,8 @@ class Processor:
             return self.steps.run(jobs)
         except ShutterlineError as error:
             fault = type(error)(str(error))  # without the traceback, which holds the frames
-        except Exception:
-            log.exception("Frames failed.")
-            fault = ServerError("The server failed on this frame; its log has the cause.")
+        except Exception as error:
+            fault = unexpected(error, "this frame")
         if len(jobs) > 1:  # only the window at fault fails
             return [result for job in jobs for result in self.run([job])]
         return [Result(jobs[0].frames[at].stamp, error=fault) for at in jobs[0].wanted]

@@ -37,7 +37,7 @@ class Selection:
             if wanted - {model.manifest.checksum for model in models}:
                 raise ModelError(
                     "This server lacks a model that the stream began with, so its results would "
-                    "differ; start again."
+                    "differ."
                 )
         self.sensor = "bayer" if settings.colour else "mono"
         models = [model for model in models if model.manifest.sensor in ("any", self.sensor)]

@@ -95,6 +95,7 @@ def test_a_real_camera_matches_its_published_figures_and_emva1288(shared, tmp_pa
             tmp_path / "ccd.toml",
         )
     )
+    assert "b_030" in " ".join(found["notes"])
     published = {"black_level_dn": 14.76, "temporal_noise_dn": 3.04, "row_dn": 0.51}
     assert {key: found[key] for key in published} == pytest.approx(published, rel=0.05)
 
@@ -144,6 +145,15 @@ def test_one_flickering_flat_is_named_and_skipped(measured):
     transfer = photon_transfer(film([*LEVELS, 2480]), measured, CAMERA)
     assert "flats 8: flicker" in transfer.notes[0]
     assert transfer.shot_dn == pytest.approx(0.3, rel=0.05)
+
+
+def test_flats_outside_the_linear_range_are_named(measured):
+    names = [f"{number}.png" for number in range(12)]
+    notes = photon_transfer(film([9, 9, *LEVELS, 3300, 3300]), measured, CAMERA, names).notes
+    assert notes == [
+        "Skipped flats 10.png to 11.png: above 70% of full scale.",
+        "Skipped flats 0.png to 1.png: nearly dark.",
+    ]
 
 
 def test_memory_does_not_grow_with_the_number_of_darks(darks):

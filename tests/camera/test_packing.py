@@ -53,10 +53,10 @@ def test_any_frame_survives_packing(packing, bits):
 def test_the_right_packing_passes_and_every_wrong_one_is_named(packing, peak_dn):
     layout = Layout(96, 64, 12, packing)
     data = layout.pack(expose(sensed(scene(64, 96), "RGGB") * peak_dn))
-    check_description(data, layout)
+    check_description(data, layout, black_dn=200)
     for wrong in twins(layout):
         with pytest.raises(InputError, match=f"--packing {packing}"):
-            check_description(data, wrong)
+            check_description(data, wrong, black_dn=200)
 
 
 @pytest.mark.parametrize("bits", [10, 12, 14, 16])

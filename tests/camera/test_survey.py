@@ -40,16 +40,25 @@ def test_noise_that_is_clipped_at_zero_is_not_underestimated():
     )
 
 
-def test_streaks_go_and_a_ruled_target_stays():
+@pytest.mark.parametrize("contrast_dn", [0, 40])
+def test_streaks_go_and_a_ruled_target_stays(contrast_dn):
     rng = np.random.default_rng(0)
-    ruling = np.where(np.arange(256) % 8 < 4, 20.0, 60.0)[:, None].repeat(384, 1)
-    streaks = rng.normal(0, 3, (256, 1))
-    for light in (np.full_like(ruling, 30), ruling):
-        signal = (light + streaks + rng.normal(0, 8, light.shape)).astype(np.float32)
-        noise = resolve([(signal + 200).round().astype(np.uint16)], camera("mono")).camera.noise
-        (signal,), _ = without_streaks(signal[None], noise.as_array(), 4000, period=1)
-        assert noise.row_dn < 6
-        assert (signal - light).mean(1).std() < (4 if light is ruling else 0.8)
+    light = np.full((3, 256, 384), 20.0)
+    light[:, np.arange(256) % 32 < 16, 100:280] += contrast_dn
+    streaks = rng.normal(0, 3, (3, 256, 1))
+    signal = (light + streaks + rng.normal(0, 8, light.shape)).astype(np.float32)
+    noise = resolve((signal + 200).round().astype(np.uint16), camera("mono")).camera.noise
+    clean, _ = without_streaks(signal, noise.as_array(), 4000, period=1)
+    assert noise.row_dn == pytest.approx(3, rel=0.2)
+    assert (clean - light).mean(2).std() < 0.3 * (signal - light).mean(2).std()
+
+
+def test_lines_right_across_the_frame_are_not_streaks():
+    light = np.where(np.arange(256) % 8 < 4, 20.0, 60.0)[:, None].repeat(384, 1)
+    signal = expose(light) - np.float32(200)
+    noise = resolve([expose(light)], camera("mono")).camera.noise
+    (clean,), _ = without_streaks(signal[None], noise.as_array(), 4000, period=1)
+    assert clean[light > 40].mean() - clean[light < 40].mean() == pytest.approx(40, rel=0.03)
 
 
 def test_black_frames_are_not_amplified():

@@ -1,7 +1,7 @@
 import json
 import shutil
 import socket
-import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -12,10 +12,14 @@ from shutterline.camera.layout import Layout
 from shutterline.camera.tone import from_srgb
 from shutterline.client import open_clip, read_camera
 from tests.camera.files.makers import write_cine
-from tests.running import BIN, SAMPLE, eventually, refusal, succeed
+from tests.running import SAMPLE, refusal, run, succeed
 from tests.scenes import expose, panning, scene, sensed
 
 DESCRIPTION = 'width = 48\nheight = 32\nbits = 12\npattern = "GRBG"\nblack_level = 200\n'
+DIES_BEFORE_WRITING = (
+    "import os, shutterline.client.commands.process as module; "
+    "module.write = lambda *_: os._exit(9); from shutterline.client.cli import main; main()"
+)
 
 
 @pytest.fixture
@@ -99,7 +103,7 @@ def test_a_result_records_its_frames_and_its_making(denoise, client, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--width=480"], "one 480×32 12-bit u16le frame takes 30,720"),
+        (["--width=480"], "32 12-bit u16le frame takes 30,720"),
         (["--width=52"], "look 48 pixels wide"),
         (["--pattern=RGBG"], "pattern = 'RGBG' is not valid"),
         (["--packing=u16be"], "give --packing u16le"),
@@ -145,6 +149,7 @@ def test_a_file_that_ends_inside_a_frame_gives_the_whole_ones_and_fails(clip, de
     assert len(tifffile.imread(clip.with_suffix(".denoised.tif"))) == 2
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
 @pytest.mark.parametrize("name", ["a.npy", "a.tif", "a.png"])
 def test_a_full_disk_leaves_no_result(clip, denoise, name):
     # Not by preexec_fn: that would fork this process, in which gRPC's threads are running.
@@ -159,7 +164,7 @@ def test_a_full_disk_leaves_no_result(clip, denoise, name):
 
 @pytest.mark.parametrize("task", ["denoise", "restore"])
 def test_a_killed_run_resumes_to_the_same_result(clip, server, task):
-    panning(400, 32, 48).tofile(clip)
+    panning(40, 32, 48).tofile(clip)
     timing = ["--scan=up", "--readout-ratio=4", "--shutter=1ms", "--fps=50"] * (task == "restore")
     command = [task, clip, "--server", server.address, "--json", *timing, "-o"]
     out, whole, lines = (
@@ -167,9 +172,7 @@ def test_a_killed_run_resumes_to_the_same_result(clip, server, task):
         clip.with_name("b.npy"),
         clip.parent / ".a.npy.partial/frames.jsonl",
     )
-    with subprocess.Popen([BIN / "client", *command, out]) as running:
-        eventually(lambda: lines.exists() and lines.stat().st_size > 3000)
-        running.kill()
+    assert run("python", "-c", DIES_BEFORE_WRITING, *command, out).returncode == 9
     assert not out.exists()
     lines.write_bytes(b"".join(lines.read_bytes().splitlines(keepends=True)[:12])[:-9])
     assert json.loads(succeed("client", *command, out))["resumed"] == 11

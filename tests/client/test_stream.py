@@ -1,13 +1,26 @@
+import json
 import signal
 import socket
 import threading
 import time
 from collections import Counter
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
 
-from shutterline.client import Client, InputError, ServerError, UnavailableError
+from shutterline.camera.files.opening import clip_of_array
+from shutterline.client import (
+    Camera,
+    Client,
+    Credentials,
+    InputError,
+    NoiseModel,
+    ServerError,
+    UnavailableError,
+    open_clip,
+    read_camera,
+)
 from shutterline.client.numbering import frames_between
 from tests.running import eventually
 from tests.scenes import camera, panning
@@ -59,6 +72,29 @@ def test_restarts_lose_and_change_nothing(start_server, task, long):
 
 
 @pytest.mark.parametrize("task", ["denoise", "restore"])
+def test_a_restart_with_the_queue_full_loses_and_changes_nothing(client, start_server, task):
+    def submit_all(client, results, interrupt):
+        with client.stream(CAMERA, results.append, task, samples=FRAMES[:4]) as stream, interrupt():
+            for number in range(stream.capacity):
+                stream.submit(FRAMES[number % 37])
+            depths.append(len(stream.ledger.open))
+
+    @contextmanager
+    def frozen_then_restarted():
+        server.process.send_signal(signal.SIGSTOP)
+        yield
+        server.kill()
+        server.start()
+
+    server, calm, shaken, depths = start_server(), [], [], []
+    submit_all(client, calm, nullcontext)
+    with Client(server.address) as own:
+        submit_all(own, shaken, frozen_then_restarted)
+    assert depths[1] == len(shaken) == 512
+    assert np.array_equal([one.unwrap() for one in calm], [one.unwrap() for one in shaken])
+
+
+@pytest.mark.parametrize("task", ["denoise", "restore"])
 def test_live_mode_drops_whole_windows_and_accounts_for_every_frame(client, task):
     results, waiting = [], []
     with client.stream(CAMERA, results.append, task, live=True) as stream:
@@ -74,7 +110,7 @@ def test_live_mode_drops_whole_windows_and_accounts_for_every_frame(client, task
     assert stream.counts == outcomes + Counter(submitted=4000)
     assert outcomes["dropped"] > outcomes["ok"] > 0
     # The delay is bounded, because so few frames are ever ahead of the newest.
-    assert max(waiting) <= (4 if task == "denoise" else 32)
+    assert max(waiting) <= (4 if task == "denoise" else 24)
     assert not results[-1].dropped
     blocks = np.reshape([result.dropped for result in results], (-1, stream.settings.window.block))
     assert (blocks == blocks[:, :1]).all()
@@ -82,10 +118,12 @@ def test_live_mode_drops_whole_windows_and_accounts_for_every_frame(client, task
 
 def test_a_reused_buffer_changes_nothing_and_a_bad_frame_fails_alone(client):
     results, buffer, expected = [], np.empty_like(FRAMES[0]), []
-    feed(client, "denoise", 5, expected.append)
+    feed(client, "denoise", 8, expected.append)
     with client.stream(CAMERA, results.append, output="raw") as stream:
         for frame, bad in zip(
-            FRAMES, [b"", buffer.T, buffer / 2, bytes(10**7), buffer[:16]], strict=False
+            FRAMES,
+            [b"", buffer.T, buffer / 2, bytes(10**7), buffer[:16], None, [1], "a"],
+            strict=False,
         ):
             buffer[:] = frame
             stream.submit(buffer)
@@ -141,6 +179,99 @@ def test_an_idle_stream_waits_for_its_trigger(server):
 def test_an_error_in_the_callback_reaches_the_caller(client):
     with pytest.raises(ZeroDivisionError):
         feed(client, "denoise", 100, lambda _: 1 / 0)
+
+
+@pytest.mark.parametrize("task", ["denoise", "restore"])
+def test_closing_the_client_answers_every_frame_in_flight(server, task):
+    results = []
+    with Client(server.address) as client:
+        stream = client.stream(CAMERA, results.append, task)
+        reading = client.results(clip_of_array(FRAMES.repeat(40, 0), CAMERA))
+        next(reading)
+        for frame in FRAMES:
+            stream.submit(frame)
+    assert [result.unwrap().shape for result in results] == [(32, 48)] * 37
+    stream.close()
+    for use in (client.models, lambda: list(reading), lambda: client.denoise(FRAMES, CAMERA)):
+        with pytest.raises(UnavailableError, match="client is closed"):
+            use()
+
+
+@pytest.mark.parametrize("action", ["cancel", "close", "flush"])
+def test_a_stream_can_be_ended_from_inside_its_callback(client, action):
+    def on_result(result):
+        submitted.wait()
+        results.append(result)
+        getattr(stream, action)()
+
+    results, submitted = [], threading.Event()
+    with client.stream(CAMERA, on_result) as stream:
+        for frame in FRAMES:
+            stream.submit(frame)
+        submitted.set()
+        eventually(lambda: len(results) == 37)
+    assert stream.cancelled == (action == "cancel")
+
+
+@pytest.mark.parametrize(
+    ("task", "facts", "own"),
+    [
+        ("restore", {"readout_ratio": None}, {"readout_ratio": 8}),
+        (
+            "restore",
+            {"readout_ratio": None, "shutter_s": None, "line_time_s": 1e-5},
+            {"shutter_s": 1e-3},
+        ),
+        ("denoise", {"shutter_s": None, "reference_shutter_s": 0.002}, {"shutter_s": 1e-3}),
+    ],
+)
+def test_samples_work_where_each_frame_brings_its_own_exposure(client, task, facts, own):
+    results = []
+    with client.stream(CAMERA.updated(**facts), results.append, task, samples=FRAMES[:4]) as stream:
+        stream.submit(FRAMES[0], **own)
+    assert results[0].unwrap().mean() > 50
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda _: Camera(pattern="RGBG"),
+        lambda _: Camera(noise={"read_dn": -1}),
+        lambda _: Camera(colour="red"),
+        lambda _: NoiseModel(),
+        lambda _: read_camera("missing.toml"),
+        lambda _: read_camera(None),
+        lambda _: open_clip("missing.cine"),
+        lambda _: open_clip(__file__, {"bits": 12}),
+        lambda _: open_clip(__file__, camera_file="missing.toml"),
+        lambda _: Client(50051),
+        lambda _: Client("127.0.0.1:1", credentials=Credentials(tls_ca="missing.pem")).models(),
+        lambda client: client.denoise(list(FRAMES), CAMERA),
+        lambda client: client.denoise(FRAMES, CAMERA, teir="fast"),
+        lambda client: client.denoise(FRAMES, CAMERA, output="raw", output_bits=16),
+        lambda client: client.denoise(FRAMES, CAMERA.updated(dark_map="missing.npy")),
+        lambda client: client.results("clip.cine"),
+        lambda client: client.stream(CAMERA, print, "deblur"),
+        lambda client: client.stream(CAMERA, None),
+        lambda client: client.stream(CAMERA, print, samples=[None]),
+    ],
+)
+def test_every_mistake_of_a_program_is_an_input_error(client, mistake):
+    with pytest.raises(InputError):
+        mistake(client)
+
+
+def test_a_lasting_client_reconnects_for_new_streams_while_old_ones_go_on(start_server):
+    def peers():
+        client.denoise(FRAMES[0], CAMERA)
+        return {json.loads(line).get("peer") for line in server.log.splitlines()} - {None}
+
+    server, results = start_server("--rebalance-s=0.5"), []
+    with Client(server.address) as client, client.stream(CAMERA, results.append) as stream:
+        first_id = stream.server_id
+        eventually(lambda: len(peers()) > 2)
+        stream.submit(FRAMES[0])
+    assert (results[0].error, stream.server_id) == (None, first_id)
 
 
 class Tripwire:

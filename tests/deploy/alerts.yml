@@ -3,6 +3,25 @@ rule_files: [../../deploy/prometheus/alerts.yml]
 tests:
   - interval: 1m
     input_series:
+      - series: 'up{job="kubernetes-pods",app="shutterline",instance="bad"}'
+        values: 0x10 stale
+      - series: 'up{job="kubernetes-pods",app="other",instance="good"}'
+        values: 0x30
+    alert_rule_test:
+      - alertname: ShutterlineDown
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical, job: kubernetes-pods, app: shutterline}
+            exp_annotations:
+              summary: Prometheus cannot reach the server.
+      - alertname: ShutterlineDown
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Prometheus cannot reach the server.
+  - interval: 1m
+    input_series:
       - series: 'up{job="shutterline",instance="good"}'
         values: 1x30
       - series: 'up{job="shutterline",instance="bad"}'

@@ -1,6 +1,7 @@
 import json
 import math
 import re
+import threading
 import time
 from contextlib import suppress
 from urllib.error import HTTPError
@@ -29,7 +30,7 @@ def test_promtool_accepts_the_files_and_shows_each_alert_firing():
     )
 
 
-def test_prometheus_feeds_the_whole_dashboard_and_agrees_with_the_client(start_server, tmp_path):
+def test_prometheus_feeds_the_whole_dashboard_and_agrees_with_the_server(start_server, tmp_path):
     server, port = start_server("--metrics=127.0.0.1:0"), free_port()
     config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
     config["global"]["scrape_interval"], config["rule_files"] = "250ms", [str(RULES)]
@@ -49,21 +50,17 @@ def test_prometheus_feeds_the_whole_dashboard_and_agrees_with_the_client(start_s
         f"--web.listen-address=127.0.0.1:{port}",
         "--log.level=error",
     )
-    (frame,), delays_s, answered_s = panning(1, 512, 512), [], []
+    (frame,), results, started_s = panning(1, 512, 512), [], time.perf_counter()
     with (
         serving(port, "prometheus", *flags),
         Client(server.address) as client,
-        client.stream(
-            camera(width=512, height=512), lambda _: answered_s.append(time.perf_counter())
-        ) as stream,
+        client.stream(camera(width=512, height=512), results.append) as stream,
     ):
         stream.submit(frame)
         eventually(lambda: query("shutterline_frame_seconds_count") == [1])
         for number in range(2, 62):
-            sent_s = time.perf_counter()
             stream.submit(frame)
-            eventually(lambda: len(answered_s) == number)  # noqa: B023
-            delays_s.append(answered_s[-1] - sent_s)
+            eventually(lambda: len(results) == number)  # noqa: B023
         eventually(lambda: query("shutterline_frame_seconds_count") == [61])
         panels = json.loads((DEPLOY / "grafana/dashboards/shutterline.json").read_text())["panels"]
         for text in (target["expr"] for panel in panels for target in panel["targets"]):
@@ -71,8 +68,14 @@ def test_prometheus_feeds_the_whole_dashboard_and_agrees_with_the_client(start_s
         for name in set(re.findall(r"shutterline_\w+", RULES.read_text())):
             assert query(name), name
         (p95_s,) = query(panels[0]["targets"][1]["expr"])
-    theirs, ours = np.searchsorted(BUCKETS_S, [p95_s, np.percentile(delays_s, 95)])
-    assert abs(theirs - ours) <= 1
+        (total_s,) = query("shutterline_frame_seconds_sum")
+    # However busy the machine is, the server's time for a frame lies inside the run.
+    assert 0 < total_s < time.perf_counter() - started_s
+    buckets = [
+        server.metric("shutterline_frame_seconds_bucket", le=str(float(edge))) for edge in BUCKETS_S
+    ]
+    lowest, highest = np.searchsorted(buckets, [0.9 * 61, 61])
+    assert lowest <= np.searchsorted(BUCKETS_S, p95_s) <= highest
 
 
 def test_promtool_finds_no_fault_in_the_metrics_names(server):
@@ -80,7 +83,7 @@ def test_promtool_finds_no_fault_in_the_metrics_names(server):
 
 
 def test_the_metrics_and_the_log_account_for_what_happened(start_server):
-    server, results = start_server("--metrics=127.0.0.1:0"), []
+    server, results, gate = start_server("--metrics=127.0.0.1:0"), [], threading.Event()
     frames = panning(1, 64, 64).repeat(5, 0)
     frames[:, :16] = 4095
     with Client(server.address) as client:
@@ -93,9 +96,12 @@ def test_the_metrics_and_the_log_account_for_what_happened(start_server):
             )
             stream.submit(b"short")
         list(client.results(open_clip(SAMPLE, open_clip(SAMPLE).camera.updated(shutter_s=0.01))))
-        with client.stream(camera(width=512, height=512), id, live=True) as live:
-            for frame in panning(1, 512, 512).repeat(40, 0):
+        with client.stream(described, lambda _: gate.wait(), live=True) as live:
+            for frame in frames.repeat(8, 0):
                 live.submit(frame)
+            gate.set()
+    # A call is counted after its last frame, which is counted after it was sent.
+    eventually(lambda: server.metric("shutterline_calls_total", outcome="ok") == 3)
     temporal = {"task": "temporal", "model": "denoise-mono"}
     assert server.metric("shutterline_frame_seconds_count", **temporal) == 5
     stages_s = [
@@ -109,7 +115,6 @@ def test_the_metrics_and_the_log_account_for_what_happened(start_server):
     assert server.metric("shutterline_clipped_pixels_total", task="temporal") == 5 * 16 * 64
     assert server.metric("shutterline_fallback_frames_total") == 1
     assert server.metric("shutterline_dropped_frames_total") == live.counts["dropped"] > 0
-    eventually(lambda: server.metric("shutterline_calls_total", outcome="ok") == 3)
     assert (
         server.metric("shutterline_buffered_frames")
         == server.metric("shutterline_queued_frames")
@@ -134,7 +139,8 @@ def test_the_metrics_and_the_log_account_for_what_happened(start_server):
 def test_the_benchmark_reports_the_rate_that_it_was_asked_to_send_at(server):
     flags = ("--size=64x32", "--seconds=1", "--fps=16", "--server", server.address)
     (row,) = json.loads(succeed("client", "benchmark", "--json", "--tier=fast", *flags))
-    assert 8 <= row["frames"] <= 24
+    assert row["frames"] in (8, 16, 24)
+    assert row["frames_per_s"] <= 16 * row["frames"] / (row["frames"] - 1)
     assert row["down_mb_per_s"] == pytest.approx(row["frames_per_s"] * 64 * 32 * 3 / 1e6)
     assert row["stages_ms"].keys() == set(STAGES)
     assert "physics" in succeed("client", "benchmark", "--task=restore", "--pattern=rgb", *flags)

@@ -87,4 +87,4 @@ def test_brightness_and_displacements_survive(name):
         if measure.startswith(("displacement", "false")):
             best = min(value for method, value in row.items() if method.startswith("gaussian"))
             behind = "bayer" in name and "swirling" in measure  # as the docs say
-            assert (ours <= best * np.array([1, 1.1 if behind else 1])).all(), measure
+            assert (ours <= best * np.array([1, 1.05 if behind else 1])).all(), measure

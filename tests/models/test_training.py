@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from PIL import Image
 from shutterline.camera.errors import InputError, ModelError
 from shutterline.client import Client, open_clip
 from shutterline.export.graph import check
+from shutterline.models.cli import build_parser
+from shutterline.models.commands.train import Training
 from shutterline.models.data.clips import Rig
 from shutterline.models.data.filmed import FilmedPairs
 from shutterline.models.data.moving import Course, Layer, MovingScene, with_alpha
@@ -150,7 +153,13 @@ def test_a_cameras_own_model_is_trained_in_two_processes_and_installed_only_if_i
         "--out=none",
         cwd=tmp_path,
     )
-    assert not (tmp_path / "none").exists()
+    assert "denoise-bayer" in succeed("client", "models", "--models=none", cwd=tmp_path)
+    assert list((tmp_path / "none").iterdir()) == []
+    dark = tmp_path / "lab.dark.npy"
+    np.save(dark, np.load(dark) + np.float32(0.1))
+    assert "another --camera" in refusal(
+        "models", *command, "--steps=120", "--batch=2", cwd=tmp_path
+    )
     with Client(models=tmp_path / "trained") as client:
         (result,) = client.results(
             open_clip(SAMPLE, open_clip(SAMPLE).camera.updated(name="lab/1"))
@@ -204,3 +213,32 @@ def test_own_exposures_are_scored_beside_plain_gain(tmp_path):
         < scores["raw_psnr_db"] - 6
     )
     assert "--shutter" in refusal(*command, cwd=tmp_path)
+    (tmp_path / "camera.toml").unlink()
+    flags = ("--pixel-format=BayerRG12", "--black-level=200", "--reference-shutter=1/100")
+    assert json.loads(succeed(*command, "--shutter=1/5000", *flags, cwd=tmp_path)) == scores
+    assert "--record has no use" in refusal(*command, "--record", cwd=tmp_path)
+
+
+def test_a_run_is_resumed_only_with_the_data_that_it_began_with(photos, tmp_path, monkeypatch):
+    def train(*flags):
+        words = ["train", "isp-fast", "--steps=2", "--batch=1", *map(str, flags)]
+        arguments = build_parser().parse_args(words)
+        Training(arguments, "cpu").train("isp", small("isp-fast"))
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(photos, "moved")
+    train("--photos", photos)
+    train("--photos=moved")
+    with pytest.raises(InputError, match="another --init"):
+        train("--photos=moved", "--init=isp-fast")
+    (tmp_path / "moved/0.JPG").unlink()
+    with pytest.raises(InputError, match="another --photos"):
+        train("--photos=moved")
+    with pytest.raises(InputError, match="no use for --darks"):
+        train("--photos=moved", "--darks=moved")
+
+
+@pytest.mark.parametrize("package", ["onnxscript", "av", "safetensors"])
+def test_a_missing_part_of_the_extra_is_named_before_any_work(package):
+    without = f"import sys; sys.modules['{package}'] = None; import shutterline.models.__main__"
+    assert f"{package} is missing" in refusal("python", "-c", without, "train", "isp")

@@ -2,9 +2,10 @@ import itertools
 import queue
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import partial
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from shutterline.client import CapacityError, Client
+from shutterline.client.commands.benchmark import simulated_camera, simulated_frames
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
 from shutterline.server.pipeline.devices import WORKER
@@ -48,17 +50,22 @@ def test_sixteen_streams_get_their_own_frames_beside_a_greedy_and_a_stalled_one(
     assert all(map(np.array_equal, alone, together))
 
 
-def test_the_stream_that_has_had_less_time_goes_first():
+def test_the_stream_that_has_had_less_time_goes_first(monkeypatch):
+    def work(name, seconds):
+        gate.wait()
+        order.append(name)
+        clock.now_s += seconds
+
+    clock = SimpleNamespace(now_s=0, perf_counter=lambda: clock.now_s)
+    monkeypatch.setattr("shutterline.server.scheduler.time", clock)
     scheduler, order, gate = Scheduler(), [], threading.Event()
     greedy, modest = Lane(), Lane()
-    scheduler.submit(greedy, gate.wait)
-    last = scheduler.submit(greedy, lambda: order.append("greedy"))
-    for _ in range(3):
-        scheduler.submit(modest, lambda: order.append("modest"))
-    threading.Timer(0.5, gate.set).start()
-    last.result()
+    futures = [scheduler.submit(greedy, partial(work, "G", 2.5)) for _ in range(3)]
+    futures += [scheduler.submit(modest, partial(work, "m", 1)) for _ in range(4)]
+    gate.set()
+    wait(futures)
     scheduler.stop()
-    assert order == ["modest"] * 3 + ["greedy"]
+    assert "".join(order) == "GmmmGmG"
 
 
 def test_workers_share_the_streams_but_never_one_stream():
@@ -83,13 +90,40 @@ def test_slow_readers_and_vanished_clients_release_what_they_hold(start_server):
         with grpc.insecure_channel(server.address, [("grpc.http2.bdp_probe", 0)]) as channel:
             call = endless(channel, 512)
             next(call)
-            assert server.metric("shutterline_memory_reserved_bytes") > 0
             if vanish:
                 call.cancel()
             eventually(lambda: server.metric("shutterline_memory_reserved_bytes") == 0)
             with pytest.raises(grpc.RpcError):
                 list(call)
+    assert server.log.count("Opened.") == 2
     assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize(
+    ("task", "pattern", "options"),
+    [
+        ("denoise", "RGGB", {"output": "linear"}),
+        ("denoise", "mono", {"temporal": True}),
+        ("restore", "RGGB", {}),
+        ("restore", "mono", {"tier": "fast"}),
+        ("restore", "rgb", {}),
+    ],
+)
+def test_admission_reserves_what_a_stream_takes_and_not_far_more(
+    start_server, task, pattern, options
+):
+    server, described = start_server("--metrics=127.0.0.1:0"), simulated_camera("800x600", pattern)
+    frames, idle_mb = simulated_frames(described), server.memory_mb
+    with (
+        Client(server.address) as client,
+        client.stream(
+            described, lambda result: result.unwrap(), task, samples=frames, **options
+        ) as stream,
+    ):
+        reserved_mb = server.metric("shutterline_memory_reserved_bytes") / 1e6
+        for pixels in 3 * frames:
+            stream.submit(pixels)
+    assert reserved_mb / 3 < peak_mb(server.process.pid) - idle_mb < reserved_mb
 
 
 def test_work_past_the_limits_is_refused_before_it_starts(start_server):

@@ -93,7 +93,7 @@ def malformed(rng):
     bad_settings = [
         settings(**{number_field: bad_number}),
         settings(**{rng.choice(["width", "height", "bits"]): int(rng.choice([0, 7, 2**31]))}),
-        settings(**{rng.choice(["pattern", "packing", "scan"]): int(rng.integers(11, 99))}),
+        settings(**{rng.choice(["pattern", "packing", "scan"]): int(rng.integers(12, 99))}),
         settings(black_level_dn=[bad_number]),
         settings(black_level_dn=[4095]),
         settings(white_balance=[1] * int(rng.choice([1, 2, 4]))),
@@ -183,3 +183,13 @@ def test_our_encoder_and_parser_agree_with_protobufs(size, together):
         wholes = filter(None, itertools.starmap(Joiner(size).add, replies))
         found = [(first.result, b"".join(parts)) for first, parts in wholes]
         assert found == [(pb.Result(**header), data)] * 2
+
+
+def test_fields_of_a_later_release_are_skipped_as_protobuf_skips_them():
+    unknown = bytes.fromhex("a106" + "ff" * 8 + "a506" + "ff" * 4 + "a006ff01" + "a2060161")
+    reply = pb.Reply(result=pb.Result(gain=2), data=b"pixels")
+    for message in (reply, pb.Reply(bundle=[reply])):
+        wire = unknown + message.SerializeToString() + unknown
+        assert pb.Reply.FromString(wire).ListFields() == message.ListFields()
+        ((found, data),) = replies_in(memoryview(wire))
+        assert (found.result.gain, data) == (2, b"pixels")

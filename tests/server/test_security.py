@@ -20,12 +20,14 @@ def denoise(address, **credentials):
 
 
 def test_a_token_is_required_once_set(start_server):
-    server = start_server(SHUTTERLINE_TOKEN=TOKEN)
-    assert denoise(server.address, token=TOKEN) == (16, 16)
+    server = start_server(SHUTTERLINE_TOKEN=f"{TOKEN}\r\n")
+    assert denoise(server.address, token=TOKEN) == denoise(server.address, token=f"{TOKEN}\n")
     for token in (None, TOKEN + "x"):
         with pytest.raises(AccessError):
             denoise(server.address, token=token)
     assert "token" in refusal("client", "models", "--server", server.address)
+    assert server.log.count("Refused a call without the token") == 3
+    assert TOKEN not in server.log
 
 
 def test_mutual_tls_admits_only_certificates_of_its_authority(start_server, tmp_path):

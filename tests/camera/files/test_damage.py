@@ -8,10 +8,11 @@ import zlib
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 
 from shutterline.camera.errors import InputError
 from shutterline.client import open_clip
-from tests.camera.files.makers import write_dng
+from tests.camera.files.makers import write_dng, write_video
 from tests.camera.files.test_readers import FRAMES, WRITERS
 
 READ_ALL = """
@@ -37,9 +38,13 @@ MAKERS = WRITERS | {
         b"P5 48 32 4095\n" + frames[0].astype(">u2").tobytes()
     ),
     "a.dng": lambda path, frames: write_dng(path, frames[0], "RGGB", 12, (0, 0, 0, 0)),
+    "a.ome.tif": lambda path, frames: tifffile.imwrite(path, frames, photometric="minisblack"),
+    "a.avi": lambda path, frames: write_video(path, frames, "ffv1", "gray16le", "gray16le"),
+    "a.mkv": lambda path, frames: write_video(path, frames, "ffv1", "gray16le", "gray16le"),
 }
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such cap")
 def test_truncated_and_corrupted_headers(tmp_path):
     rng = np.random.default_rng(0)
     for name, write in MAKERS.items():

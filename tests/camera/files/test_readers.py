@@ -9,7 +9,7 @@ from shutterline.camera.mosaic import BAYER, mosaic
 from shutterline.camera.motion import blurred
 from shutterline.camera.packing import DEPTHS, packed_size
 from shutterline.client import Camera, open_clip
-from tests.camera.files.makers import write_cine, write_dng, write_mraw
+from tests.camera.files.makers import write_cine, write_dng, write_mraw, write_seq
 from tests.scenes import psnr, scene
 
 FRAMES = np.random.default_rng(0).integers(4096, size=(3, 32, 48), dtype=np.uint16)
@@ -41,6 +41,7 @@ WRITERS = {
     "plain.cine": lambda path, frames: write_cine(path, frames, "RGGB", 12, 0),
     "old.cine": lambda path, frames: write_cine(path, frames, "RGGB", 12, 0, old=True),
     "packed.cine": lambda path, frames: write_cine(path, frames, "RGGB", 12, 0, packed=True),
+    "a.seq": lambda path, frames: write_seq(path, frames, 12),
     "low.mraw": lambda path, frames: write_mraw(path, frames, 12),
     "high.mraw": lambda path, frames: write_mraw(path, frames, 12, "Higher"),
 }

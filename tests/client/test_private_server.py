@@ -1,0 +1,79 @@
+"""The server that a client starts for itself. Faults are planted in it through sitecustomize."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from shutterline.client import Client, UnavailableError, private
+from tests.running import SAMPLE, refusal, run, succeed
+from tests.scenes import camera, panning
+
+
+def planted(folder, code):
+    opening = "import sys\nif 'shutterline.server' in sys.orig_argv:"
+    (folder / "sitecustomize.py").write_text("\n    ".join([opening, *code]))
+    return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
+
+
+def test_the_readmes_first_command_works_and_leaves_nothing_but_its_result(tmp_path):
+    (examples := tmp_path / "examples").mkdir()
+    for name in ("sample.raw", "sample.toml", "sample.dark.npy"):
+        shutil.copy(SAMPLE.with_name(name), examples)
+    (home := tmp_path / "home").mkdir()
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"], str(home))
+    environment = {key: value for key, value in os.environ.items() if "TELEMETRY" not in key}
+    succeed("client", "denoise", "examples/sample.raw", cwd=tmp_path, env=environment | homes)
+    assert (examples / "sample.denoised.png").stat().st_size > 10_000
+    assert list(home.iterdir()) == []  # telemetry would keep a device id there
+
+
+def test_a_stream_runs_through_it():
+    results, frames = [], panning(40, 32, 48)
+    with Client() as client:
+        with client.stream(camera("mono", width=48, height=32), results.append) as stream:
+            for frame in frames:
+                stream.submit(frame)
+        first = client.denoise(frames[0], camera("mono"))
+    assert [result.stamp.index for result in results] == list(range(40))
+    assert np.array_equal(results[0].unwrap(), first)
+
+
+def test_a_gpu_that_does_not_load_leaves_it_on_the_cpu_and_it_says_why(tmp_path):
+    code = [
+        "import shutterline.server, onnxruntime as ort",
+        "ort.get_available_providers = lambda: ['CUDAExecutionProvider', 'CPUExecutionProvider']",
+        "ort.preload_dlls = lambda: print('Failed to load libcublas.\\nInstall CUDA.')",
+        "print('A library says hello.')",
+    ]
+    environment = os.environ | planted(tmp_path, code)
+    done = run("client", "denoise", SAMPLE, "-o", tmp_path / "a.png", env=environment)
+    assert done.returncode == 0
+    assert done.stderr == "Using the CPU. Cannot use cuda: Failed to load libcublas.\n"
+
+
+@pytest.mark.parametrize("place", ["pipeline.steps", "session"])
+def test_a_fault_in_it_is_told_with_its_cause(tmp_path, place):
+    name = "develop" if place == "pipeline.steps" else "Processor"
+    code = [f"import shutterline.server.{place} as module", f"module.{name} = lambda *_: 1 / 0"]
+    environment = os.environ | planted(tmp_path, code)
+    line = refusal("client", "denoise", SAMPLE, "-o", tmp_path / "a.png", env=environment)
+    assert "ZeroDivisionError: division by zero" in line
+
+
+def test_one_that_never_starts_is_given_up_on(tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "PYTHONPATH", planted(tmp_path, ["import time; time.sleep(60)"])["PYTHONPATH"]
+    )
+    monkeypatch.setattr(private, "START_S", 0.5)
+    with Client() as client, pytest.raises(UnavailableError, match="did not start"):
+        client.models()
+
+
+def test_a_fault_of_our_own_is_one_sentence_too():
+    broken = (
+        "import shutterline.client.commands.inspect as module; module.run = lambda _: [][0]; "
+        "from shutterline.client.cli import main; main()"
+    )
+    assert "IndexError" in refusal("python", "-c", broken, "inspect", "a.raw")
