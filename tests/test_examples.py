@@ -16,6 +16,7 @@ def test_the_grab_loop_records_every_frame_while_previewing(tmp_path):
     assert (tmp_path / "all.raw").stat().st_size == 30 * 320 * 240 * 2
     assert counts["submitted"] == 30 == counts["ok"] + counts.get("dropped", 0)
     assert len(lines) - 1 == counts["ok"] > 0
+    assert lines[-2].startswith("frame 29:")  # the camera's own ids start at 0
 
 
 def test_stock_stubs_carry_a_frame_that_is_over_their_message_limit(server, client, tmp_path):

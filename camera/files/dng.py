@@ -50,7 +50,7 @@ def tag_numbers(path: Path, tags: Any, name: str) -> Array:
     # tifffile gives only the first half of a long list of fractions.
     data = read_bytes(path, tag.valueoffset, 8 * tag.count)
     terms = np.frombuffer(data, tag.parent.byteorder + FRACTIONS[tag.dtype])
-    return terms[::2] / terms[1::2]
+    return np.asarray(terms[::2] / terms[1::2])
 
 
 def tagged_black(path: Path, raw: Any) -> Array:

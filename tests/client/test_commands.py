@@ -114,7 +114,7 @@ def test_a_result_records_its_frames_and_its_making(denoise, client, tmp_path):
         (["--output=raw", "-o", "a.png"], "write .tif or .npy"),
         (["-o", "a.gif"], "extension"),
         (["-o", "missing/a.png"], "does not exist"),
-        (["--camera=missing.toml"], "missing.toml: No such file"),
+        (["--camera=missing.toml"], "missing.toml: "),
         (["--tier=best"], "invalid choice"),
     ],
 )

@@ -12,6 +12,7 @@ import rawpy
 import tifffile
 from PIL import Image
 
+from shutterline.camera.files.destination import Destination, staging
 from shutterline.client import open_clip
 from tests.running import eventually, refusal, run, succeed
 from tests.scenes import expose, panning
@@ -212,3 +213,15 @@ def test_names_stay_text_and_a_pipe_gets_no_garbled_signs(clip, denoise):
     printed = [succeed(*denoise, clip), refusal(*denoise, clip), refusal("client", "models", name)]
     assert all(text.strip().isprintable() for text in printed)
     assert ("48x32" if sys.platform == "win32" else "48×32") in printed[0]
+
+
+def test_files_are_made_in_folders_with_ordinary_rights(tmp_path):
+    """On Windows they keep that folder's rights when they are moved."""
+    (ordinary := tmp_path / "ordinary").mkdir()
+    with (
+        staging(tmp_path / "a") as folder,
+        Destination(tmp_path / "b", [], [], force=False) as owner,
+    ):
+        assert {path.stat().st_mode for path in (folder, owner.work, owner.staged)} == {
+            ordinary.stat().st_mode
+        }

@@ -1,12 +1,15 @@
 """The server that a client starts for itself. Faults are planted in it through sitecustomize."""
 
+import _thread
 import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
 
 from shutterline.client import Client, UnavailableError, private
+from shutterline.server.pipeline.library import SHIPPED, Library
 from tests.running import SAMPLE, refusal, run, succeed
 from tests.scenes import camera, panning
 
@@ -77,3 +80,22 @@ def test_a_fault_of_our_own_is_one_sentence_too():
         "from shutterline.client.cli import main; main()"
     )
     assert "IndexError" in refusal("python", "-c", broken, "inspect", "a.raw")
+
+
+def test_ctrl_c_breaks_a_wait_and_leaves_it_running():
+    """`interrupt_main` wakes no lock, just as Ctrl-C does not on Windows."""
+    with Client() as client, client.stream(camera(width=48, height=32), print) as stream:
+        threading.Timer(0.2, _thread.interrupt_main).start()
+        with pytest.raises(KeyboardInterrupt):
+            stream.wait_for(lambda: False)
+        assert client.models().models
+
+
+def test_a_model_that_is_copied_over_another_with_its_times_is_noticed(tmp_path):
+    shutil.copytree(SHIPPED / "isp", folder := tmp_path / "isp")
+    library, before = Library(tmp_path), (folder / "manifest.json").stat()
+    text = (folder / "manifest.json").read_bytes()
+    (folder / "manifest.json").write_bytes(text.replace(b'"name": "isp"', b'"name": "own"'))
+    os.utime(folder / "manifest.json", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert library.refresh() == []
+    assert "own" in [model.name for model in library.models]

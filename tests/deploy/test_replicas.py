@@ -1,5 +1,6 @@
 import re
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,3 +57,18 @@ def test_killing_a_replica_in_mid_clip_loses_no_frame(
         replicas[0].kill()
         found += [result.unwrap() for result in results]
     assert np.array_equal(found, expected)
+
+
+def test_the_proxy_probes_an_idle_connection_within_seconds(server, tmp_path):
+    with haproxy([server, server], tmp_path) as address, Client(address) as client:
+        client.models()
+        port = f":{int(address.split(':')[1]):04X}"
+
+        def probes_s():
+            """Linux lists each socket's timer, of kind 02 for keepalive, in hundredths."""
+            rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+            timers = [row[5] for row in rows if row[1].endswith(port)]
+            return [int(timer[3:], 16) / 100 for timer in timers if timer.startswith("02")]
+
+        eventually(probes_s)
+        assert all(seconds <= 10 for seconds in probes_s())
