@@ -92,6 +92,10 @@ class UsersFacts(Facts):
     # Without this mark, pydantic would also come through here to validate files and messages.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
+    def updated(self, **changes: Any) -> Self:
+        with validating(f"the {type(self).__name__}"):
+            return super().updated(**changes)
+
 
 class NoiseModel(UsersFacts):
     """A pixel's variance is read² + shot × signal. Each row and column adds one offset to it."""

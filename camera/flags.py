@@ -15,7 +15,7 @@ CAMERA_FLAGS = {
     "pattern": "RGGB, GRBG, GBRG, BGGR, mono, or rgb for finished pictures",
     "pixel-format": "a GenICam name such as BayerRG12p, for pattern, bits and packing at once",
     "black-level": "in DN: one, or four with commas in the pattern's order",
-    "white-level": "in DN (default: full scale)",
+    "white-level": "in DN (default: the file's, else where the frames saturate)",
     "stride": "bytes from one row to the next, if rows are padded",
     "header": "bytes to skip at the start of the file",
     "channel": "which to read, from 0, if a file holds several channels or slices",

@@ -28,7 +28,7 @@ UNEQUAL = 5
 def check_range(readings: Array, layout: Layout) -> None:
     peak = float(np.abs(readings).max() if layout.packing == "f32le" else readings.max())
     if not np.isfinite(peak):
-        raise InputError("The frame holds values that are not finite.")
+        raise InputError("The frame holds NaN or infinity; set a masked area to one finite value.")
     if peak >= 1 << layout.bits:
         advice = "check --bits and --packing (u16le-msb is for data aligned to the top of 16 bits)"
         if layout.packing == "f32le":

@@ -47,3 +47,10 @@ def start_times(settings: Settings, stamps: list[Stamp]) -> list[float] | None:
     return (
         [(time_s - times_s[0]) / shutter_s for time_s in times_s] if shutter_s and times_s else None
     )
+
+
+def check_exposure(settings: Settings, stamp: Stamp) -> None:
+    """Raise unless the settings and the stamp together say all that the task needs."""
+    settings.gain_of(stamp)
+    if settings.task == "restore":
+        readout_ratio(settings, stamp)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, starmap
@@ -13,11 +14,13 @@ import grpc
 
 from shutterline.camera.errors import (
     CapacityError,
+    InputError,
     ServerError,
     ShutterlineError,
     UnavailableError,
 )
 from shutterline.camera.frames import Flush, Frame, Result, Stamp
+from shutterline.camera.ramp import check_exposure
 from shutterline.camera.settings import Settings
 from shutterline.client.connection import Connection
 from shutterline.client.ledger import Ledger
@@ -32,6 +35,7 @@ from shutterline.proto.convert import (
 from shutterline.proto.encoding import Encoded, replies_in
 from shutterline.proto.pieces import Joiner, bundle_size, bundled, split
 
+Batch = Sequence[Frame | Flush]
 POLL_S = 0.1
 STRIKES = 4
 """A window that is the server's only work when it dies this often in a row is failed."""
@@ -186,32 +190,26 @@ class Link:
         yield from bundled(
             split(pb.Request(settings=settings_message(settings)), settings.dark_map)
         )
-        first, rest = self.next_to_send(attempt, size), partial(self.next_to_send, attempt, size)
-        for items in chain([self.stamped_samples(), first], iter(rest, []) if first else []):
+        batches = iter(lambda: self.next_to_send(attempt, size), [])
+        for items in chain(self.samples_first(batches), batches):
             for message in bundled(chain.from_iterable(map(requests_for, items)), size):
                 if self.connected:  # a slow upload is progress too
                     self.heard_s = time.monotonic()
                 yield message
 
-    def stamped_samples(self) -> list[Frame]:
-        """Where each frame brings its own exposure, that of the first stands in for theirs."""
-        with self.changed:
-            first = self.ledger.open[0].frame.stamp if self.ledger.open else None
-        if not first:
-            return []
-        return [
-            replace(
-                sample,
-                stamp=replace(
-                    sample.stamp, shutter_s=first.shutter_s, readout_ratio=first.readout_ratio
-                ),
-            )
-            if sample.stamp.shutter_s is None and sample.stamp.readout_ratio is None
-            else sample
-            for sample in self.samples
-        ]
+    def samples_first(self, batches: Iterator[Batch]) -> list[Batch]:
+        """Where each frame brings its own exposure, the samples wait for that of the first."""
+        samples = self.samples
+        with suppress(InputError):
+            for sample in samples:
+                check_exposure(self.settings, sample.stamp)
+            return [samples]
+        first = next(batches, [])
+        stamp = next((item.stamp for item in first if isinstance(item, Frame)), Stamp(0))
+        stamped = [replace(one, stamp=replace(stamp, index=one.stamp.index)) for one in samples]
+        return [stamped, first] if first else []
 
-    def next_to_send(self, attempt: int, most: int) -> Sequence[Frame | Flush]:
+    def next_to_send(self, attempt: int, most: int) -> Batch:
         """Waits for something to send. Nothing, once the stream or this connection is over."""
         window = self.ledger.window
         with self.changed:

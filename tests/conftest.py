@@ -41,6 +41,11 @@ def client(server):
 
 
 @pytest.fixture
+def denoise(server):
+    return ("client", "denoise", "--server", server.address)
+
+
+@pytest.fixture
 def start_server():
     """For tests that need their own flags, or that kill it."""
     with ExitStack() as stack:

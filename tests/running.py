@@ -37,6 +37,10 @@ def refusal(command, *arguments, **options):
     return line
 
 
+def listing(folder):
+    return {path.name for path in folder.iterdir()}
+
+
 def eventually(condition, within_s=30):
     deadline = time.monotonic() + within_s
     while not condition():

@@ -180,12 +180,13 @@ def describe(path: Path, header: Header, bitmap: Bitmap, setup: Setup, stated: C
         **setup.levels(bits, companded=bitmap.compression == PACKED_10),
         **(setup.colour() if pattern != "mono" else {}),
     )
-    return facts.updated(
-        width=bitmap.width,
-        height=bitmap.height,
-        bits=bits,
-        packing="msb-first" if bitmap.compression == PACKED_12 else packing,
-    )
+    storage = {
+        "width": bitmap.width,
+        "height": bitmap.height,
+        "bits": bits,
+        "packing": "msb-first" if bitmap.compression == PACKED_12 else packing,
+    }
+    return Camera.model_validate(storage).over(facts)
 
 
 def stored_layout(path: Path, bitmap: Bitmap) -> Layout:

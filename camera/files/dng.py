@@ -61,6 +61,8 @@ def tagged_black(path: Path, raw: Any) -> Array:
     with tifffile.TiffFile(path) as tiff:
         pages = [tiff.pages.first, *(tiff.pages.first.pages or [])]
         tags = next(page.tags for page in pages if not page.is_reduced)
+        if tags.valueof("SampleFormat") == tifffile.SAMPLEFORMAT.IEEEFP:  # LibRaw rescales these
+            raise InputError(f"{path} is a floating-point DNG; export it as TIFF in DN.")
         tile = tag_numbers(path, tags, "BlackLevel").reshape(
             tags.valueof("BlackLevelRepeatDim", (1, 1))
         )

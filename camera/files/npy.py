@@ -1,8 +1,10 @@
 """numpy arrays: one frame or a stack, with or without a last axis of colours."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -38,18 +40,34 @@ def frames_may_be_last(array: Array) -> bool:
     probes = array[np.ix_(*places)].astype(float)
     first, second, last = (probes.var(axis).mean() for axis in range(3))
     least, most = sorted([first, second])
-    narrow = 4 * array.shape[2] <= min(array.shape[:2])
+    narrow = 1.5 * array.shape[2] <= min(array.shape[:2])
     return bool(first > min(second, last) / 2 if narrow else 4 * last < least and most < 10 * least)
 
 
-def read(path: Path, stated: Camera) -> Clip:
-    def mapped() -> Array:
-        """Anew for each frame, so that memory stays flat along the clip."""
-        return np.lib.format.open_memmap(path, "r")
+def whole_part(path: Path) -> tuple[Callable[[], np.memmap[Any, Any]], int]:
+    """Maps the file, less any frames that it ends before. Also gives how many those are."""
+    with path.open("rb") as file:
+        newer = np.lib.format.read_magic(file) > (1, 0)
+        read_header = (
+            np.lib.format.read_array_header_2_0 if newer else np.lib.format.read_array_header_1_0
+        )
+        (shape, fortran, kind), start = read_header(file), file.tell()
+    if kind.hasobject:
+        raise InputError(f"{path} holds Python objects, not readings.")
+    lost = 0
+    if len(shape) > 2 and shape[2] > MAX_CHANNELS and not fortran and all(shape):
+        whole = (path.stat().st_size - start) // (kind.itemsize * math.prod(shape[1:]))
+        lost = max(shape[0] - whole, 0)
+        shape = (shape[0] - lost, *shape[1:])
+    # Anew for each frame, so that memory stays flat along the clip.
+    return lambda: np.memmap(path, kind, "r", start, shape, "F" if fortran else "C"), lost
 
+
+def read(path: Path, stated: Camera) -> Clip:
+    mapped, lost = whole_part(path)
     array = mapped()
     with path.open("rb") as file:
-        file.seek(array.offset + array.nbytes)  # type: ignore[attr-defined]
+        file.seek(array.offset + array.nbytes)
         if file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
             raise InputError(f"{path} holds several arrays in a row; save them as one stack.")
     stack = as_stack(array, stated)
@@ -61,7 +79,9 @@ def read(path: Path, stated: Camera) -> Clip:
             f"so give --width {columns} --height {rows}, and else --width {count} --height "
             f"{columns}."
         )
-    return clip_of_frames(lambda at: as_stack(mapped(), stated)[at], len(stack), stated)
+    clip = clip_of_frames(lambda at: as_stack(mapped(), stated)[at], len(stack), stated)
+    shortfall = f"{path} ends early, after {len(clip):,} of its {len(clip) + lost:,} frames."
+    return replace(clip, shortfall=shortfall if lost else "")
 
 
 def write_header(file: BinaryIO, shape: tuple[int, ...], kind: np.dtype[np.generic]) -> None:

@@ -49,7 +49,7 @@ def read_files(ordered: Ordered, stated: Camera) -> Clip:
     kind = format_of(first, has_header=stated.header_bytes is not None)
     if kind == "raw":
         check_frame_size(first, clip.camera)
-    if kind in ("tiff", "picture", "video") and (header := header_beside(first)):
+    if kind in ("tiff", "picture", "video") and (header := header_beside(ordered.files)):
         return with_header(clip, header, stated)
     return clip
 
@@ -109,6 +109,6 @@ def open_clip(
 def clip_of_array(frames: Array, camera: Camera) -> Clip:
     check_type("frames", frames, np.ndarray)
     check_type("camera", camera, Camera)
-    stack = as_stack(frames, camera)
+    stack = as_stack(np.asarray(frames), camera)
     with decoding("The array"):
         return clip_of_frames(stack.__getitem__, len(stack), camera)

@@ -11,7 +11,9 @@ from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.clip import Clip, decoding
 from shutterline.camera.files.facts import recorded_facts
+from shutterline.camera.files.neighbours import sibling
 from shutterline.camera.files.orientation import cannot_show
+from shutterline.camera.files.record import results_in
 from shutterline.camera.frames import Stamp
 
 SUFFIXES = (".cihx", ".cih")
@@ -115,24 +117,37 @@ class PhotronHeader:
         )
         return facts.updated(fps=facts.fps and facts.fps / self.step)
 
-    def numbered(self, stamp: Callable[[int], Stamp], fps: float | None) -> Callable[[int], Stamp]:
+    def numbered(
+        self, stamp: Callable[[int], Stamp], fps: float | None, skipped: int = 0
+    ) -> Callable[[int], Stamp]:
         """With the camera's own frame numbers, and times from the trigger."""
         first, step = self.whole("start frame", 0), self.step
 
         def numbered_stamp(position: int) -> Stamp:
             own = stamp(position)
-            number = first + own.index * step
+            number = first + (skipped + own.index) * step
             return replace(own, frame_id=number, time_s=number / step / fps if fps else None)
 
         return numbered_stamp
 
 
-def header_beside(export: Path) -> PhotronHeader | None:
-    """That of `shot.avi` or `shot000001.tif` is `shot.cih`."""
-    for path in sorted(export.parent.glob("*.[cC][iI][hH]*"), reverse=True):
-        named = re.fullmatch(rf"{re.escape(path.stem)}([-_]*\d{{4,}})?", export.stem, re.IGNORECASE)
-        if named and path.suffix.lower() in SUFFIXES:
+def header_beside(files: list[Path]) -> PhotronHeader | None:
+    """That of `shot.avi` or `shot000001.tif` is `shot.cih`. A series may also take the only one."""
+    first = files[0]
+    headers = [
+        path for path in first.parent.glob("*.[cC][iI][hH]*") if path.suffix.lower() in SUFFIXES
+    ]
+    # One that has its .mraw describes that, and a result of ours has been unpacked already.
+    headers = [path for path in sorted(headers, reverse=True) if not sibling(path, ".mraw")]
+    if not headers or first in results_in(first.parent):
+        return None
+    number = r"[-_]*\d+" if len(files) > 1 else r"([-_]*\d{4,})?"
+    for path in headers:
+        if re.fullmatch(re.escape(path.stem) + number, first.stem, re.IGNORECASE):
             return PhotronHeader.read(path)
+    if len(files) > 1 and len({path.stem for path in headers}) == 1:
+        header = PhotronHeader.read(headers[0])
+        return header if header.whole("total frame", 0) == len(files) else None
     return None
 
 
@@ -150,8 +165,12 @@ def with_header(clip: Clip, header: PhotronHeader, stated: Camera) -> Clip:
         recorded=facts.over(clip.recorded),
         files=(*clip.files, header.path),
     )
-    stamp = clip.stamp
+    stamp, fps = clip.stamp, facts.fps or stated.fps
     if stamp(len(clip) - 1).index + 1 == header.whole("total frame", 0):
-        return replace(clip, stamp=header.numbered(stamp, facts.fps or stated.fps))
+        return replace(clip, stamp=header.numbered(stamp, fps))
+    # Its software numbers the files from 1.
+    number = clip.files[0].stem.lower().removeprefix(header.path.stem.lower()).lstrip("_")
+    if number.isdecimal() and int(number) > 0 and (clip.frame_names or len(clip) == 1):
+        return replace(clip, stamp=header.numbered(stamp, fps, int(number) - 1))
     # Where a part of the clip lies in the whole is not known.
     return replace(clip, stamp=lambda position: replace(stamp(position), time_s=None))

@@ -51,3 +51,9 @@ def earlier_result(result: Path) -> EarlierResult | None:
     if not (isinstance(head, dict) and "shutterline" in head):
         return None
     return EarlierResult(names_of(result, count), "settings" in head)
+
+
+def results_in(folder: Path) -> dict[Path, bool]:
+    """The files that our records there list, each with whether it was processed."""
+    earlier = (earlier_result(record.with_suffix("")) for record in folder.glob("*.*.json"))
+    return {folder / name: one.processed for one in filter(None, earlier) for name in one.names}

@@ -15,9 +15,9 @@ from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError, UnreadableError
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.formats import MODULES
-from shutterline.camera.files.names import Ordered, in_order
+from shutterline.camera.files.names import Ordered, in_order, part_in_order
 from shutterline.camera.files.photron import SUFFIXES
-from shutterline.camera.files.record import earlier_result
+from shutterline.camera.files.record import results_in
 from shutterline.camera.frames import Stamp
 from shutterline.camera.mosaic import tiled
 
@@ -29,15 +29,14 @@ RECORDED, CONVERTED, PROCESSED = range(3)
 
 def without_results(found: list[Path]) -> list[Path]:
     """What we wrote is input only where there is nothing nearer to the camera."""
-    stages: dict[Path, int] = {}
+    processed: dict[Path, bool] = {}
     for folder in {path.parent for path in found}:
-        for record in folder.glob("*.*.json"):
-            if earlier := earlier_result(record.with_suffix("")):
-                stage = PROCESSED if earlier.processed else CONVERTED
-                stages |= {folder / name: stage for name in earlier.names}
+        processed |= results_in(folder)
 
     def stage_of(path: Path) -> int:
-        return PROCESSED if RESULT.search(path.name) else stages.get(path, RECORDED)
+        if RESULT.search(path.name) or processed.get(path):
+            return PROCESSED
+        return CONVERTED if path in processed else RECORDED
 
     nearest = min(map(stage_of, found), default=RECORDED)
     return [path for path in found if stage_of(path) == nearest]
@@ -66,7 +65,9 @@ def files_of(source: Path) -> Ordered:
         raise InputError(
             f"{source} mixes kinds of file; pick one with a glob such as '*{min(found).suffix}'."
         )
-    return in_order(found)
+    if source.is_dir():
+        return in_order(found)
+    return part_in_order(found, list(found[0].parent.glob(f"*{glob.escape(found[0].suffix)}")))
 
 
 def at_black_level(data: bytes, own: Camera, wanted: Camera) -> bytes:

@@ -129,7 +129,7 @@ def read(path: Path, stated: Camera) -> Clip:
     )
     length, orientation = len(planes.offsets), Orientation.of_tag(meaning.orientation)
     clip = clip_of_frames(load, length, stated, recorded, orientation)
-    shortfall = f"{path} ends early: only its first {length:,} frames are whole."
+    shortfall = f"{path} ends early: only its first {length:,} frames can be read."
     return clip if planes.whole else replace(clip, shortfall=shortfall)
 
 

@@ -99,7 +99,7 @@ def orientation_of(frame: av.VideoFrame, video: Video) -> Orientation:
     if (matrix := frame.side_data.get(Type.DISPLAYMATRIX)) is None:
         return AS_STORED
     (x_from_x, y_from_x, _), (x_from_y, y_from_y, _), _ = (
-        np.frombuffer(matrix, "i4").reshape(3, 3).tolist()
+        np.frombuffer(bytes(matrix), "i4").reshape(3, 3).tolist()
     )
     if x_from_x and y_from_x:
         raise cannot_show(f"turned by {-math.degrees(math.atan2(y_from_x, x_from_x)):.3g}°")
@@ -140,7 +140,9 @@ def read(path: Path, stated: Camera) -> Clip:
     return replace(
         clip,
         stamp=lambda position: Stamp(position, time_s=float(times_s[position])),
-        shortfall="" if video.whole else f"{path} ends early, after {len(video):,} frames.",
+        shortfall=""
+        if video.whole
+        else f"{path} ends early or is damaged: only {len(video):,} frames were found.",
     )
 
 
@@ -152,12 +154,10 @@ def write(path: Path, frames: Iterable[Array], product: Product) -> None:
     with av.open(str(path.resolve()), "w", format="mp4") as container:
         container.metadata["comment"] = product.provenance
         stream = container.add_stream("libx264", rate, {"crf": "12", "preset": "veryfast"})
-        stream.height, stream.width, stream.pix_fmt = (
-            height + height % 2,
-            width + width % 2,
-            "yuv420p",
-        )
-        stream.codec_context.colorspace = 6  # BT.601, which the conversion from RGB uses
+        codec = stream.codec_context
+        codec.height, codec.width = height + height % 2, width + width % 2
+        codec.pix_fmt = "yuv420p"
+        codec.colorspace = 6  # BT.601, which the conversion from RGB uses
         for pixels in frames:
             even = np.pad(
                 np.atleast_3d(pixels),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
+import av.logging
 
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.facts import chosen
@@ -18,9 +19,17 @@ from shutterline.camera.layout import Layout
 LOCAL_ONLY = {"protocol_whitelist": "file", "format_whitelist": "mov,mp4,matroska,avi"}
 """Or a playlist named like a video could make FFmpeg open other files and addresses."""
 
+# FFmpeg only logs it when it passes over damage, and PyAV hears nothing unless it is told to.
+av.logging.set_level(av.logging.get_level() or av.logging.ERROR)
+av.logging.set_skip_repeated(False)
+
+
+def errors_in(logs: list[tuple[int, str, str]]) -> list[str]:
+    return [text.strip() for level, _, text in logs if level <= av.logging.ERROR]
+
 
 def open_video(path: Path) -> av.container.InputContainer:
-    return av.open(str(path.resolve()), container_options=LOCAL_ONLY, metadata_errors="replace")
+    return av.open(str(path.resolve()), container_options=LOCAL_ONLY)
 
 
 def stated_end_s(stream: av.VideoStream) -> float:
@@ -39,6 +48,7 @@ class Packet(NamedTuple):
     is_key: bool
     is_hidden: bool
     has_palette: bool
+    is_cut: bool
 
 
 def decoded(
@@ -51,7 +61,12 @@ def decoded(
             if (number := numbers.get(packet.pos, -1)) < first:
                 continue
             packet.pts, packet.dts = number, None
-        yield from stream.decode(packet)
+        with av.logging.Capture() as logs:
+            frames = stream.decode(packet)
+        # FFV1 hides damage under the last frame's pixels. Others mark it, and log what is harmless.
+        if stream.codec_context.name == "ffv1" and errors_in(logs):
+            return
+        yield from frames
 
 
 class Cursor:
@@ -61,6 +76,7 @@ class Cursor:
         self.container, self.numbers = open_video(path), numbers
         streams = self.container.streams.video
         self.stream = next(stream for stream in streams if stream.index == stream_index)
+        self.stream.codec_context.thread_count = 1  # only this thread's log is heard
         self.frames = decoded(self.stream, numbers, 0)
         self.position = 0
         """Of the frame that comes next."""
@@ -85,13 +101,14 @@ class Video:
 
     def __init__(self, path: Path, series: int | None) -> None:
         self.path, self.cursors = path, threading.local()
-        with open_video(path) as container:
+        with av.logging.Capture() as logs, open_video(path) as container:
             cover = av.stream.Disposition.attached_pic
             streams = [one for one in container.streams.video if not one.disposition & cover]
-            names = [f"{one.width}×{one.height}" for one in streams]
+            names = [f"{one.codec_context.width}×{one.codec_context.height}" for one in streams]
             self.series = chosen("video streams", "--series", names, series)
             stream = streams[self.series or 0]
-            Layout(stream.width, stream.height, 8, "u8")  # refuses an absurd size
+            codec = stream.codec_context
+            Layout(codec.width, codec.height, 8, "u8")  # refuses an absurd size
             self.stream_index, self.tick_s = stream.index, float(stream.time_base or 0)
             self.fps = float(stream.average_rate or 0) or None
             self.aspect = float(stream.sample_aspect_ratio or 1)
@@ -103,14 +120,19 @@ class Video:
                     packet.is_keyframe,
                     packet.is_discard,
                     packet.has_sidedata("palette"),
+                    packet.is_corrupt,
                 )
                 for packet in container.demux(stream)
-                if packet.size and not packet.is_corrupt
+                if packet.size
             ]
             end_s = stated_end_s(stream)
             listed = sum(not entry.is_discard for entry in stream.index_entries)
             self.whole = not (timed and stream.frames) or listed <= len(packets)
-            reordered = stream.codec_context.has_b_frames
+            demuxer = container.format.name
+            reordered = codec.has_b_frames
+        self.whole &= not errors_in([log for log in logs if log[1] == demuxer])
+        if packets and packets[-1].is_cut:
+            self.whole, packets = False, packets[:-1]
         self.numbers = {packet.place: number for number, packet in enumerate(packets)}
         self.ticks = [packet.ticks for packet in packets]
         shown = (number for number, packet in enumerate(packets) if not packet.is_hidden)
@@ -119,7 +141,7 @@ class Video:
         self.times_s = [self.ticks[number] * self.tick_s for number in self.order]
         if self.order and self.fps:
             self.whole &= end_s < self.times_s[-1] + 1.5 / self.fps + (self.tick_s if timed else 0)
-        if reordered and not timed:
+        if reordered and (not timed or len(set(self.ticks)) < len(packets)):
             cursor = self.cursor()
             self.order = [frame.pts or 0 for frame in cursor.frames]
         self.starts = [0]
@@ -136,7 +158,7 @@ class Video:
         start = self.starts[bisect.bisect(self.starts, position) - 1]
         # Until this frame is found, the decoder is in no known place.
         cursor, self.cursors.own = getattr(self.cursors, "own", None), None
-        with suppress(av.FFmpegError):
+        with suppress(av.FFmpegError), av.logging.Capture():
             if not cursor or (start == 0 and cursor.position > position):
                 cursor = self.cursor()
             if not start <= cursor.position <= position:

@@ -124,8 +124,13 @@ def run(arguments: Namespace) -> None:
     sources = filter(None, [arguments.darks, arguments.flats])
     clips = [clip_of(arguments, source, mixed=True) for source in sources]
     # An earlier calibration may describe the new frames, and still be replaced.
-    earlier = (files.camera.resolve(), files.dark_map.resolve())
-    inputs = [path for clip in clips for path in clip.files if path.resolve() not in earlier]
+    inputs = [
+        path
+        for clip in clips
+        for path in clip.files
+        if path.suffix.lower() != ".toml" and path != clip.camera.dark_map
+    ]
+    inputs += [clip.files[0] for clip in clips]
     names = [path.name for path in reversed(files)]
     with Destination(out, names, inputs, force=arguments.force) as destination:
         staged = Files.beside(destination.staged / out.name)

@@ -3,6 +3,7 @@
 Sizes and times cannot tell: copying keeps them for another clip, and changes them for the same.
 """
 
+import re
 from array import array
 from collections import deque
 from dataclasses import replace
@@ -14,6 +15,8 @@ from shutterline.camera.errors import InputError, UnreadableError
 from shutterline.camera.files.clip import Clip
 
 UNREAD, DAMAGED = -1, -2
+ENTRY = re.compile(rb"(\d+) (-?\d+) \.\n?")
+"""A position and its checksum. The full stop shows that the line is whole."""
 
 
 def marks_of(clip: Clip) -> list[tuple[int, ...]]:
@@ -53,8 +56,8 @@ class InputChecksums:
         """Whether the frames in the log read the same now."""
         now = InputChecksums(self.log, self.clip)
         with self.log.open("rb") as lines:
-            for line in filter(lambda line: line.rstrip().endswith(b"."), lines):
-                position, checksum = map(int, line.split()[:2])
+            for entry in filter(None, map(ENTRY.fullmatch, lines)):
+                position, checksum = int(entry[1]), int(entry[2])
                 if now.known[position] == UNREAD:
                     now.watched.frame_or_fault(position)
                 if now.known[position] != checksum:

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 
 from shutterline.camera.arrays import Array
@@ -22,6 +23,12 @@ def fingerprint(clip: Clip, settings: Settings, wanted: range) -> str:
     """Changes with anything but the frames themselves that could change a result."""
     facts = repr((len(clip), settings.model_dump_json(), wanted)).encode()
     return hashlib.sha256(facts + settings.dark_map).hexdigest()
+
+
+def line_for(pixels: Any, facts: bytes) -> bytes:
+    """Starts with a checksum of both."""
+    checksum = imagecodecs.deflate_crc32(facts, imagecodecs.deflate_crc32(pixels))
+    return b"%d %s\n" % (checksum, facts)
 
 
 class Journal:
@@ -46,12 +53,16 @@ class Journal:
             self.resume()
 
     def resume(self) -> None:
-        """Up to the last whole frame."""
-        whole, end = (self.pixels.stat().st_size - len(self.header)) // self.frame_bytes, 0
+        """Up to the first frame that is not whole. A power cut can leave zeros anywhere."""
+        end = 0
         with self.lines.open("r+b") as lines, self.pixels.open("r+b") as pixels:
+            pixels.write(self.header)
+            pixels.flush()
             for line in lines:
-                if line.endswith(b"\n") and self.count < whole:
-                    self.count, end = self.count + 1, end + len(line)
+                facts = line.partition(b" ")[2].removesuffix(b"\n")
+                if line != line_for(pixels.read(self.frame_bytes), facts):
+                    break
+                self.count, end = self.count + 1, end + len(line)
             lines.truncate(end)
             pixels.truncate(len(self.header) + self.count * self.frame_bytes)
         if self.count:
@@ -78,10 +89,11 @@ class Journal:
             for settings, pixels, record in chain([first], entries):
                 if settings.model_checksums and not self.settings.model_checksums:
                     self.save(settings)
+                content = pixels.data.cast("B")
                 for file, data in (
                     (inputs, self.checksums.new_lines()),
-                    (frames, pixels.data),
-                    (lines, f"{json.dumps(record)}\n".encode()),
+                    (frames, content),
+                    (lines, line_for(content, json.dumps(record).encode())),
                 ):
                     file.write(data)
                     file.flush()
@@ -105,4 +117,4 @@ class Journal:
 
     def records(self) -> Generator[dict[str, Any], None, None]:
         with self.lines.open("rb") as lines:
-            yield from map(json.loads, lines)
+            yield from (json.loads(line.partition(b" ")[2]) for line in lines)

@@ -25,8 +25,8 @@ from shutterline.client.commands.journal import Journal
 from shutterline.client.commands.provenance import frame_record, provenance
 
 PAST = {"denoise": "denoised", "restore": "restored"}
-RECORDED = ("gain", "clipped_share", "models", "notes")
-"""Of each frame that has a result."""
+NO_RESULT: dict[str, Any] = {"gain": None, "clipped_share": None, "models": [], "notes": []}
+"""What is recorded of each frame's result, as it is for a frame that failed."""
 
 
 def output_path(arguments: Namespace, clip: Clip, settings: Settings, count: int) -> Path:
@@ -72,10 +72,10 @@ def fill(journal: Journal, client: Client, failures: Failures, streams: int) -> 
                     continue
                 record, pixels = frame_record(result.stamp, camera), result.pixels
                 if pixels is None:
-                    record["error"] = str(result.error)
+                    record |= NO_RESULT | {"error": str(result.error)}
                     pixels = failed_frame(settings.result_shape, settings.result_type)
                 else:
-                    record |= {name: getattr(result, name) for name in RECORDED}
+                    record |= {name: getattr(result, name) for name in NO_RESULT}
                 failures.add([record])
                 if failures.hopeless:
                     raise failures.first()

@@ -11,7 +11,7 @@ from shutterline.camera.description import MAX_RATIO, MAX_S, MIN_S
 from shutterline.camera.errors import InputError, ShutterlineError
 from shutterline.camera.frames import Frame, Result, Stamp
 from shutterline.camera.plausibility import check_data
-from shutterline.camera.ramp import readout_ratio
+from shutterline.camera.ramp import check_exposure
 from shutterline.camera.sampling import MOST_SAMPLES, with_neighbours
 from shutterline.camera.settings import Settings
 from shutterline.camera.survey import Survey
@@ -37,9 +37,7 @@ def check_frame(frame: Frame, settings: Settings) -> None:
         )
     if stamp.time_s is not None and not math.isfinite(stamp.time_s):
         raise InputError(f"The time must be finite, not {stamp.time_s}.")
-    settings.gain_of(stamp)
-    if settings.task == "restore":
-        readout_ratio(settings, stamp)
+    check_exposure(settings, stamp)
     check_data(frame.data, layout)
 
 

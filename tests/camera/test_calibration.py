@@ -191,3 +191,9 @@ def test_calibration_helps_at_once_also_on_a_region(calibrated, client):
 def test_a_calibration_that_does_not_fit_is_refused(calibrated, server, flags, cause):
     np.save(small := calibrated[0] / "small.npy", expose(np.zeros((64, 64))))
     assert cause in refusal("client", "denoise", small, "--server", server.address, *flags)
+
+
+def test_darks_that_have_the_maps_name_are_not_replaced(darks, tmp_path):
+    np.save(path := tmp_path / "a.dark.npy", darks)
+    flags = ("--pixel-format=Mono12", "--force", "-o", tmp_path / "a.toml")
+    assert "never overwritten" in refusal("client", "calibrate", "--darks", path, *flags)

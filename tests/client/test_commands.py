@@ -12,7 +12,7 @@ from shutterline.camera.layout import Layout
 from shutterline.camera.tone import from_srgb
 from shutterline.client import open_clip, read_camera
 from tests.camera.files.makers import write_cine
-from tests.running import SAMPLE, refusal, run, succeed
+from tests.running import SAMPLE, listing, refusal, run, succeed
 from tests.scenes import expose, panning, scene, sensed
 
 DESCRIPTION = 'width = 48\nheight = 32\nbits = 12\npattern = "GRBG"\nblack_level = 200\n'
@@ -27,15 +27,6 @@ def clip(tmp_path):
     (tmp_path / "camera.toml").write_text(DESCRIPTION)
     panning(3, 32, 48).tofile(path := tmp_path / "clip.raw")
     return path
-
-
-@pytest.fixture
-def denoise(server):
-    return ("client", "denoise", "--server", server.address)
-
-
-def listing(folder):
-    return {path.name for path in folder.iterdir()}
 
 
 def test_the_sample_needs_no_flags_and_no_server(tmp_path):

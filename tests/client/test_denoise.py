@@ -67,7 +67,7 @@ def test_16_bit_pictures_are_the_8_bit_ones_with_more_steps(client):
         (np.zeros((32, 32), np.uint16), Camera(bits=12), "--pattern"),
         (np.zeros((32, 32), bool), camera(), "the camera's readings"),
         (np.full((32, 32), 0.3), camera(), "fractions of 1"),
-        (np.full((32, 32), np.nan), camera(), "not finite"),
+        (np.full((32, 32), np.nan), camera(), "NaN or infinity"),
         ([[0] * 32] * 32, camera(), "must be ndarray, not list"),
         (np.zeros((32, 32), np.uint16), {"bits": 12}, "must be Camera, not dict"),
         (expose(sensed(scene(64, 64) * [0.3, 1, 0.5], "GRBG") * 900), camera(), "GRBG or GBRG"),

@@ -15,11 +15,6 @@ LIGHT = sensed(scene(96, 128), "mono") * 40
 FRAMES = expose(np.stack([LIGHT] * 4))
 
 
-@pytest.fixture
-def denoise(server):
-    return ("client", "denoise", "--server", server.address)
-
-
 def results_of(client, path, described, **options):
     return np.stack([one.unwrap() for one in client.results(open_clip(path, described), **options)])
 

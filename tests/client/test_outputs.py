@@ -14,7 +14,7 @@ from PIL import Image
 
 from shutterline.camera.files.destination import Destination, staging
 from shutterline.client import open_clip
-from tests.running import eventually, refusal, run, succeed
+from tests.running import eventually, listing, refusal, run, succeed
 from tests.scenes import expose, panning
 
 DESCRIPTION = 'width = 48\nheight = 32\nbits = 12\npattern = "mono"\nblack_level = 200\n'
@@ -42,15 +42,6 @@ def clip(tmp_path):
     (tmp_path / "camera.toml").write_text(DESCRIPTION)
     panning(3, 32, 48).tofile(path := tmp_path / "clip.raw")
     return path
-
-
-@pytest.fixture
-def denoise(server):
-    return ("client", "denoise", "--server", server.address)
-
-
-def listing(folder):
-    return {path.name for path in folder.iterdir()}
 
 
 def frames_in(record):
@@ -123,6 +114,16 @@ def test_another_clip_of_the_same_size_and_time_starts_again(clip, denoise):
     (np.fromfile(clip, "<u2") + 1).tofile(clip)
     os.utime(clip, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert json.loads(succeed(*command, "--force"))["resumed"] == 0
+
+
+def test_frames_that_a_power_cut_left_as_zeros_are_done_again(clip, denoise):
+    out = clip.with_name("a.npy")
+    _, command = disturbed(clip, denoise, out.touch, "-o", out)
+    pixels = np.load(clip.parent / ".a.npy.partial/pixels.npy", "r+")
+    expected, pixels[1500, 9:] = np.array(pixels), 0
+    del pixels
+    assert json.loads(succeed(*command, "--force"))["resumed"] == 1500
+    assert np.array_equal(np.load(out), expected)
 
 
 def test_an_input_that_is_overwritten_during_the_run_gives_no_result(clip, denoise):

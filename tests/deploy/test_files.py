@@ -44,6 +44,7 @@ def test_an_images_commands_work_in_a_clean_environment(target, long, tmp_path):
     )
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
     subprocess.run(f"{tmp_path}/bin/{install}", shell=True, cwd=ROOT, check=True)
+    succeed(tmp_path / "bin/client", "denoise", SAMPLE, "-o", tmp_path / "private.png")
     with Server(program=tmp_path / "bin" / start, SHUTTERLINE_TOKEN=TOKEN) as server:
         options = {"env": os.environ | {"SHUTTERLINE_TOKEN": TOKEN}}
         flags = [flag.replace("127.0.0.1:50051", server.address) for flag in flags]

@@ -151,7 +151,12 @@ def write_video(path, frames, codec, stored, given, fps=30, options=None, prepar
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, fps, options or {})
         pictures = [av.VideoFrame.from_ndarray(frame, format=given) for frame in frames]
-        stream.width, stream.height, stream.pix_fmt = pictures[0].width, pictures[0].height, stored
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = (
+            pictures[0].width,
+            pictures[0].height,
+            stored,
+        )
         if prepare:
             prepare(stream)
         for number, picture in zip(ticks or range(len(frames)), pictures, strict=True):

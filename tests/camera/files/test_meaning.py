@@ -73,6 +73,10 @@ def test_the_public_cases_facts(shared):
         ("t0.125 t0.25 t0.5 t1 t10", None),
         ("t_-0.5ms t_-0.25ms t_0.25ms", None),
         ("s_-2_t900 s_-1_t910 s_0_t920", None),
+        ("take1-002 take1-001 take10000", [-2, -1, 0]),
+        ("t_0,25 t_0,5 t_1", None),
+        ("t_2.5e-05 t_5e-05 t_0.0001", None),
+        ("IMG_9998 IMG_9999 IMG_0001 IMG_0002", [9998, 9999, 10000, 10001]),
         ("a2 a10 b1", None),
     ],
 )
@@ -88,6 +92,22 @@ def test_a_folder_of_two_cameras_is_not_one_clip(tmp_path):
         open_clip(tmp_path)
     assert np.array_equal(pixels_of(open_clip(tmp_path / "cam1_*")), FRAMES)
     assert len(open_clip(tmp_path / "*.tif")) == 6
+
+
+@pytest.mark.parametrize("stray", ["dark", "f_001 - Copy", "f_001 (1)"])
+def test_a_stray_picture_is_not_a_frame(stray, tmp_path):
+    for name in ("f_000", "f_001", "f_002", stray):
+        tifffile.imwrite(tmp_path / f"{name}.tif", FRAMES[0])
+    with pytest.raises(InputError, match=r"several series, such as 'f_\*.tif'"):
+        open_clip(tmp_path)
+
+
+def test_frames_before_the_trigger_keep_their_sign_in_a_glob(tmp_path):
+    for number in range(-3, 3):
+        tifffile.imwrite(tmp_path / f"Img{number:06}.tif", FRAMES[0])
+    for source, numbers in ((tmp_path, range(-3, 3)), (tmp_path / "Img-*", range(-3, 0))):
+        clip = open_clip(source)
+        assert [clip.stamp(at).frame_id for at in range(len(clip))] == list(numbers)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -159,6 +179,13 @@ def test_an_exported_series_takes_its_photron_header(tmp_path):
     assert (clip.camera.fps, clip.camera.shutter_s, clip.camera.pattern) == (1000, 1e-4, "mono")
     assert times_of(clip) == pytest.approx([-0.002, -0.001, 0])
     assert np.array_equal(pixels_of(clip), FRAMES)
+    assert times_of(open_clip(tmp_path / "*[23].tif")) == pytest.approx([-0.001, 0])
+
+
+def test_an_mraws_header_is_not_applied_to_a_tiff_beside_it(tmp_path):
+    write_mraw(tmp_path / "a.mraw", FRAMES, 12, "Higher")
+    tifffile.imwrite(tmp_path / "a.tif", FRAMES, photometric="minisblack")
+    assert np.array_equal(pixels_of(open_clip(tmp_path / "a.tif")), FRAMES)
 
 
 @pytest.mark.parametrize("height", [32, 1100])
@@ -191,6 +218,9 @@ def test_frames_along_the_last_axis_are_refused_until_their_size_is_given(tmp_pa
     with pytest.raises(InputError, match="last axis; if so give --width 48 --height 40"):
         open_clip(path)
     assert np.array_equal(pixels_of(open_clip(path, Camera(width=48, height=40))), still)
+    np.save(path, np.moveaxis(MOVING, 0, 2))
+    with pytest.raises(InputError, match="last axis"):
+        open_clip(path)
     np.save(path, still)
     assert np.array_equal(pixels_of(open_clip(path)), still)
 
@@ -228,17 +258,19 @@ def test_untagged_video_has_the_colours_that_players_give_it(size, tag, red, tmp
     assert open_clip(path).pixels(0)[9, 9] == pytest.approx(255 * colour, abs=2)
 
 
-@pytest.mark.parametrize("suffix", [".avi", ".mp4", ".mkv"])
+@pytest.mark.parametrize(
+    ("suffix", "fps"), [(".avi", 30), (".mp4", 30), (".mkv", 30), (".mkv", 2000)]
+)
 @pytest.mark.parametrize("open_gop", [0, 1])
-def test_reordered_video_reads_alike_in_any_order_and_from_many_threads(suffix, open_gop, tmp_path):
+def test_reordered_video_reads_alike_in_any_order_and_thread(suffix, fps, open_gop, tmp_path):
     options = {"x264-params": f"keyint=7:bframes=3:b-adapt=0:scenecut=0:open-gop={open_gop}"}
-    write_video(path := tmp_path / f"a{suffix}", MOVING, "libx264", "yuv420p", "gray", 30, options)
+    write_video(path := tmp_path / f"a{suffix}", MOVING, "libx264", "yuv420p", "gray", fps, options)
     clip = open_clip(path, Camera(pattern="mono"))
     in_turn = pixels_of(clip)
     errors = np.abs(in_turn[:, None].astype(int) - MOVING).mean((2, 3))
     assert errors.argmin(1).tolist() == list(range(30))
     assert errors.diagonal().max() < 6
-    assert np.diff(times_of(clip)) == pytest.approx(1 / 30)
+    assert np.diff(times_of(clip)) == pytest.approx(1 / fps)
     positions = np.random.default_rng(0).integers(30, size=200).tolist()
     with ThreadPoolExecutor(3) as pool:
         assert np.array_equal(list(pool.map(clip.pixels, positions)), in_turn[positions])
@@ -283,3 +315,19 @@ def test_a_second_video_stream_must_be_chosen(tmp_path):
     with pytest.raises(InputError, match="2 video streams; choose with --series"):
         open_clip(path)
     assert np.array_equal(open_clip(path, Camera(series=1)).pixels(0), MOVING[1])
+
+
+@pytest.mark.parametrize("size_bytes", [40, 8000])
+def test_damage_that_ffmpeg_passes_over_is_named(size_bytes, tmp_path):
+    options = {"level": "3", "slicecrc": "1", "g": "1"}
+    write_video(path := tmp_path / "a.mkv", MOVING, "ffv1", "gray", "gray", options=options)
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size // 2)
+        file.write(bytes(size_bytes))
+    clip = open_clip(path)
+    frames = [clip.frame_or_fault(at) for at in range(len(clip))]
+    sound = [frame for frame in frames if not isinstance(frame, InputError)]
+    assert 0 < len(sound) < len(frames)
+    assert bool(clip.shortfall) == (len(frames) < len(MOVING))
+    for frame in sound:
+        assert frame.data == MOVING[round(30 * frame.stamp.time_s)].tobytes()

@@ -54,7 +54,7 @@ def test_containers_give_their_pixels_bit_for_bit(name, tmp_path):
     assert np.array_equal(pixels_of(open_clip(folder / name)), FRAMES)
 
 
-@pytest.mark.parametrize("name", [name for name in WRITERS if "npy" not in name])
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "fortran.npy"])
 def test_a_file_that_ends_early_gives_only_whole_frames_and_says_so(name, tmp_path):
     WRITERS[name](path := tmp_path / name, FRAMES)
     path.write_bytes(path.read_bytes()[:-1500])
