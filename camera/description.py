@@ -4,9 +4,10 @@ import math
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from shutterline.camera.arrays import Array, Floats
@@ -49,7 +50,10 @@ def one_or_four(levels: tuple[float, ...]) -> tuple[float, ...]:
 AnyCase = BeforeValidator(any_case)
 Numbers = BeforeValidator(numbers)
 Typed = BeforeValidator(lambda value: parse_seconds(value) if isinstance(value, str) else value)
-MIN_S, MAX_S, MAX_RATIO = 1e-9, 1e4, 1e5
+MIN_S, MAX_S = 1e-9, 1e4
+MAX_RATIO = 1e5
+"""Far beyond any camera: these catch only a wrong unit."""
+ROUNDING_DN = 12**-0.5
 Seconds = Annotated[float, Field(ge=MIN_S, le=MAX_S), Typed]
 Level = Annotated[float, Field(ge=0, le=65_535)]
 BlackLevels = Annotated[
@@ -97,6 +101,23 @@ class UsersFacts(Facts):
             return super().updated(**changes)
 
 
+class NoiseFigures(NamedTuple):
+    """A `NoiseModel` for computing with."""
+
+    read_dn: np.float32
+    shot_dn: np.float32
+    row_dn: np.float32
+    column_dn: np.float32
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> Self:
+        return cls(*np.asarray(values, np.float32))
+
+    def for_graph(self, count: int = 1) -> Floats:
+        """(count, 4), as the networks take them."""
+        return np.array([self] * count, np.float32)
+
+
 class NoiseModel(UsersFacts):
     """A pixel's variance is read² + shot × signal. Each row and column adds one offset to it."""
 
@@ -106,16 +127,17 @@ class NoiseModel(UsersFacts):
     row_dn: Level = 0.0
     column_dn: Level = 0.0
 
-    def as_array(self) -> Floats:
-        """(1, 4). Rounding to whole DN is noise too, so there is always some."""
-        read_dn = max(self.read_dn, 12**-0.5)
-        return np.array([[read_dn, self.shot_dn or 0, self.row_dn, self.column_dn]], np.float32)
+    @property
+    def figures(self) -> NoiseFigures:
+        """Rounding to whole DN is noise too, so there is always some."""
+        read_dn = max(self.read_dn, ROUNDING_DN)
+        return NoiseFigures.of([read_dn, self.shot_dn or 0, self.row_dn, self.column_dn])
 
     def deviation_dn(self, signal_dn: Array | float) -> Array:
         """One standard deviation of a pixel with this much light, streaks included."""
-        read_dn, shot_dn, row_dn, column_dn = self.as_array()[0]
-        dark = read_dn**2 + row_dn**2 + column_dn**2
-        deviation: Array = np.sqrt(dark + shot_dn * np.maximum(signal_dn, 0))
+        noise = self.figures
+        dark = noise.read_dn**2 + noise.row_dn**2 + noise.column_dn**2
+        deviation: Array = np.sqrt(dark + noise.shot_dn * np.maximum(signal_dn, 0))
         return deviation
 
 
@@ -166,31 +188,37 @@ class Camera(UsersFacts):
 
     def region(self, offset_x: int | None, offset_y: int | None) -> "Camera":
         """For frames that start at this pixel of the sensor: an odd move changes the pattern."""
-        left, top = (
-            old if new is None else new
-            for new, old in ((offset_x, self.offset_x), (offset_y, self.offset_y))
-        )
-        rows, columns = (top or 0) - (self.offset_y or 0), (left or 0) - (self.offset_x or 0)
+        left = self.offset_x if offset_x is None else offset_x
+        top = self.offset_y if offset_y is None else offset_y
+        rows = (top or 0) - (self.offset_y or 0)
+        columns = (left or 0) - (self.offset_x or 0)
         levels = self.black_level_dn
         if levels and len(levels) == 4:
             levels = tuple(np.roll(np.reshape(levels, (2, 2)), (rows, columns), (0, 1)).ravel())
         pattern = self.pattern and shifted(self.pattern, rows, columns)
         return self.updated(offset_x=left, offset_y=top, pattern=pattern, black_level_dn=levels)
 
+    def lacking(self, *fields: str) -> UndescribedError:
+        flags = [flag_of(field) for field in fields if getattr(self, field) is None]
+        names = ", ".join(flag.removeprefix("--") for flag in flags)
+        return UndescribedError(
+            f"The camera's description lacks {names}; give {' '.join(flags)} or a camera file "
+            "(`client inspect` can help)."
+        )
+
     def require(self, *fields: str) -> None:
-        if missing := [flag_of(field) for field in fields if getattr(self, field) is None]:
-            flags, names = " ".join(missing), ", ".join(flag[2:] for flag in missing)
-            raise UndescribedError(
-                f"The camera's description lacks {names}; give {flags} or a camera "
-                "file (`client inspect` can help)."
-            )
+        if any(getattr(self, field) is None for field in fields):
+            raise self.lacking(*fields)
+
+    def described(self) -> "DescribedCamera":
+        self.require("pattern")
+        return DescribedCamera.model_validate(self.known)
 
     @property
     def layout(self) -> Layout:
         bits = self.bits or (8 if self.packing == "u8" else None)
         if not (self.width and self.height and bits):
-            self.require("width", "height", *([] if bits else ["bits"]))
-        assert self.width and self.height and bits
+            raise self.model_copy(update={"bits": bits}).lacking("width", "height", "bits")
         packing = self.packing or ("u8" if bits == 8 else "u16le")
         return layout_of(
             self.width, self.height, bits, packing, channels_of(self.pattern), self.stride_bytes
@@ -228,3 +256,16 @@ class Camera(UsersFacts):
             raise InputError("The black level is below 0, which these readings cannot be.")
         if self.span_dn < 1:
             raise InputError(f"The black level must be below the white level, {self.white_dn:g}.")
+
+
+class DescribedCamera(Camera):
+    """Its frames can be processed: the pattern, which is never guessed, is known."""
+
+    pattern: Annotated[Pattern, AnyCase]
+
+
+class MeasuredCamera(DescribedCamera):
+    """With all that sample frames show."""
+
+    black_level_dn: BlackLevels
+    noise: NoiseModel

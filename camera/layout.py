@@ -48,6 +48,10 @@ class Layout:
         return (self.height, self.width, 3) if self.channels == 3 else (self.height, self.width)
 
     @property
+    def pixels(self) -> int:
+        return self.width * self.height
+
+    @property
     def lines(self) -> int:
         return self.height if self.stride_bytes else 1
 

@@ -10,16 +10,15 @@ import numpy as np
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.description import Camera
-from shutterline.camera.errors import InputError, UnavailableError, check_type, validating
+from shutterline.camera.errors import InputError, UnavailableError, check_type
 from shutterline.camera.files.clip import Clip
-from shutterline.camera.files.dark_map import read_dark_map
 from shutterline.camera.files.opening import clip_of_array
-from shutterline.camera.frames import Frame, Result, Stamp
-from shutterline.camera.settings import Settings, Task, Tier
-from shutterline.client.buffers import Buffer, copy_of
-from shutterline.client.clips import Results, run_clip
+from shutterline.camera.stream.frames import Frame, Result, Stamp
+from shutterline.camera.stream.settings import Settings, Task, Tier
 from shutterline.client.connection import Connection, Credentials
-from shutterline.client.stream import Stream
+from shutterline.client.streaming.buffers import Buffer, copy_of
+from shutterline.client.streaming.clip_runner import Results, run_clip
+from shutterline.client.streaming.stream import Stream
 from shutterline.proto import shutterline_pb2 as pb
 
 CONNECTING_S = 0.2
@@ -35,11 +34,7 @@ class Options(TypedDict, total=False):
 
 
 def settings_for(camera: Camera, task: Task, options: Options) -> Settings:
-    check_type("camera", camera, Camera)
-    with validating("the options"):
-        settings = Settings.model_validate(
-            {**options, "camera": camera, "task": task, "dark_map": read_dark_map(camera)}
-        )
+    settings = Settings.for_camera(camera, task=task, **options)
     if settings.output != "rgb" and settings.output_bits != 8:
         raise InputError(f"{settings.output} output is float32; leave out --output-bits.")
     return settings

@@ -10,8 +10,8 @@ import grpc
 
 from shutterline.camera.errors import InputError, ShutterlineError, UnavailableError
 from shutterline.camera.files.clip import decoding
-from shutterline.client.private import PrivateServer
-from shutterline.proto.channel import KEEPALIVE, SERVICE, reuse_memory
+from shutterline.client.local_server import LocalServer
+from shutterline.proto.channel import KEEPALIVE, SERVICE
 from shutterline.proto.errors import error_of
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
 
@@ -64,9 +64,8 @@ class Connection:
             )
         if not address and (credentials.tls_ca or credentials.tls_cert or credentials.tls_key):
             raise InputError("TLS is for a running server; give --server too.")
-        reuse_memory()
         self.closed = False
-        self.private = None if address else PrivateServer(models)
+        self.private = None if address else LocalServer(models)
         self.credentials = Credentials(self.private.token) if self.private else credentials
         self.address = address or ""
         self.options = [

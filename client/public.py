@@ -13,10 +13,10 @@ from shutterline.camera.errors import (
 from shutterline.camera.files.camera_file import read_camera
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.opening import open_clip
-from shutterline.camera.frames import Result, Stamp
+from shutterline.camera.stream.frames import Result, Stamp
 from shutterline.client.api import Client
 from shutterline.client.connection import Credentials
-from shutterline.client.stream import Stream
+from shutterline.client.streaming.stream import Stream
 
 __all__ = [
     "AccessError",

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from shutterline.camera.colour import from_srgb
 from shutterline.camera.mosaic import mosaic
-from shutterline.camera.tone import from_srgb
-from shutterline.models.data.sensor import Sensor
+from shutterline.models.data.simulation.sensor import Sensor
 
 HEIGHT, WIDTH = 384, 512
 SENSOR = Sensor(bits=12, black_dn=200, shot_dn=0.3, read_dn=4, row_dn=1.5)

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from shutterline.camera.files.destination import staging
-from shutterline.server.pipeline.manifest import (
+from shutterline.server.pipeline.registry.manifest import (
     GRAPH,
     HALF_GRAPH,
     MANIFEST,

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from shutterline.camera.errors import ModelError
-from shutterline.server.pipeline.devices import CPU
+from shutterline.server.pipeline.registry.devices import CPU
 
 OPSET = 19
 """TensorRT is reported to sample GridSample wrongly from 20 on."""

@@ -6,8 +6,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from shutterline.camera.flags import Parser, add_camera
-from shutterline.camera.terminal import one_sentence_errors
+from shutterline.camera.command_line.flags import Parser, add_camera
+from shutterline.camera.command_line.terminal import one_sentence_errors
 
 PACKAGES = (
     "torch",

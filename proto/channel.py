@@ -1,7 +1,6 @@
 """How both ends set up their channels."""
 
 import re
-from functools import cache
 
 SERVICE = "shutterline.v1.Shutterline"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -23,10 +22,10 @@ STREAM_KEY = "shutterline-stream-id"
 """In the same metadata: what the server's log calls the stream."""
 
 
-@cache
 def reuse_memory() -> None:
     """Halve the cost of a message on Linux, where each one's buffers would be fresh pages.
 
     glibc keeps freed memory in proportion to the largest block that it has seen, up to 32 MiB.
+    That holds for the whole process, so only our own commands call this.
     """
     bytes(31 << 20)

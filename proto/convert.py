@@ -7,8 +7,8 @@ import numpy as np
 from google.protobuf.message import Message
 
 from shutterline.camera.errors import InputError, validating
-from shutterline.camera.frames import Frame, Result, Stamp
-from shutterline.camera.settings import Settings, Task
+from shutterline.camera.stream.frames import Frame, Result, Stamp
+from shutterline.camera.stream.settings import Settings, Task
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.encoding import Data
 from shutterline.proto.errors import error_of, status_of

@@ -14,8 +14,8 @@ from shutterline.camera.errors import InputError
 from shutterline.proto.channel import KEEPALIVE, SERVICE, reuse_memory
 from shutterline.server.config import Config, host_and_port
 from shutterline.server.metrics import describe
-from shutterline.server.pipeline.library import Library
-from shutterline.server.scheduler import Scheduler
+from shutterline.server.pipeline.registry.library import Library
+from shutterline.server.scheduling.scheduler import Scheduler
 from shutterline.server.security import TokenCheck, credentials
 from shutterline.server.servicer import Servicer, handlers
 

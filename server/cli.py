@@ -9,13 +9,11 @@ import sys
 import threading
 from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shutterline.camera.command_line.flags import Parser
+from shutterline.camera.command_line.terminal import one_sentence_errors
 from shutterline.camera.errors import validating
-from shutterline.camera.files.text import check_keys, read_toml
-from shutterline.camera.flags import Parser
-from shutterline.camera.terminal import one_sentence_errors
 from shutterline.server.logs import start_logging
 
 if TYPE_CHECKING:
@@ -24,38 +22,16 @@ if TYPE_CHECKING:
 
 def read_config() -> tuple["Config", int | None]:
     """The settings, and the id of the client's process if this is its private server."""
+    from pydantic_settings import CliSettingsSource
+
     from shutterline.server.config import Config
 
-    parser = Parser(
-        "server",
-        description="Serve denoising and restoring over gRPC.",
-        argument_default=argparse.SUPPRESS,
-    )
-    parser.add_argument(
-        "--config",
-        type=Path,
-        help="a TOML file of these settings; SHUTTERLINE_* variables override it, and flags both",
-    )
+    parser = Parser("server", description="Serve denoising and restoring over gRPC.")
     parser.add_argument("--owner", type=int, help=argparse.SUPPRESS)
-    for name, field in Config.model_fields.items():
-        default = (
-            f" (default: {field.default})" if field.default and not field.default_factory else ""
-        )
-        action = "store_true" if field.annotation is bool else "store"
-        parser.add_argument(
-            f"--{name.replace('_', '-')}", action=action, help=f"{field.description}{default}"
-        )
-    flags = vars(parser.parse_args())
-    owner, saved = flags.pop("owner", None), {}
-    if path := flags.pop("config", None):
-        check_keys(saved := read_toml(path), Config.model_fields, path)
-    saved = {
-        key: value
-        for key, value in saved.items()
-        if not os.environ.get(f"SHUTTERLINE_{key.upper()}")
-    }
+    flags: CliSettingsSource[Parser] = CliSettingsSource(Config, root_parser=parser)
+    arguments = parser.parse_args()
     with validating("the server's settings"):
-        return Config(**saved | flags), owner
+        return Config(**flags(parsed_args=arguments)()), arguments.owner
 
 
 def exit_with(owner: int) -> None:
@@ -69,9 +45,9 @@ def exit_with(owner: int) -> None:
 
 async def run(config: "Config", *, private: bool) -> None:
     from shutterline.server.app import serve
-    from shutterline.server.pipeline.devices import choose_device
     from shutterline.server.pipeline.faults import TELL_CAUSES
-    from shutterline.server.pipeline.library import PROBE, Library
+    from shutterline.server.pipeline.registry.devices import choose_device
+    from shutterline.server.pipeline.registry.library import PROBE, Library
 
     def announce(address: str) -> None:
         print(f"Listening on {address}, using {device.kind}.", flush=True)

@@ -17,8 +17,14 @@ from pydantic import (
     SecretStr,
     model_validator,
 )
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
+from shutterline.camera.files.toml import check_keys, read_toml
 from shutterline.proto.channel import DEFAULT_ADDRESS
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -39,10 +45,15 @@ def is_loopback(address: str) -> bool:
         return host == "localhost"
 
 
-def available_bytes() -> int:
+def half_of_the_memory() -> int:
+    """In MB, of the machine's or of its container's."""
     limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
     total: int = psutil.virtual_memory().total
-    return total if limit == "max" else min(total, int(limit))
+    return (total if limit == "max" else min(total, int(limit))) // 2_000_000
+
+
+def users_cache_folder() -> Path:
+    return user_cache_path("shutterline")
 
 
 def sendable(token: object) -> str:
@@ -58,9 +69,19 @@ Address = Annotated[str, AfterValidator(lambda address: host_and_port(address) a
 
 class Config(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="SHUTTERLINE_", frozen=True, extra="forbid", env_ignore_empty=True
+        env_prefix="SHUTTERLINE_",
+        frozen=True,
+        extra="forbid",
+        env_ignore_empty=True,
+        cli_kebab_case=True,
+        cli_implicit_flags="toggle",
+        cli_hide_none_type=True,
     )
 
+    config: Path | None = Field(
+        None,
+        description="a TOML file of these settings, which SHUTTERLINE_* variables override",
+    )
     listen: Address = Field(
         DEFAULT_ADDRESS, description="HOST:PORT to serve on; port 0 picks a free one"
     )
@@ -75,12 +96,12 @@ class Config(BaseSettings):
         "half", description="on cuda, of the networks' bodies: half or full"
     )
     engine_cache: Path = Field(
-        default_factory=lambda: user_cache_path("shutterline"),
-        description="where TensorRT keeps its engines (default: the user's cache folder)",
+        default_factory=users_cache_folder,
+        description="where TensorRT keeps its engines",
     )
     memory_mb: PositiveInt = Field(
-        default_factory=lambda: available_bytes() // 2_000_000,
-        description="the budget for frames (default: half of the machine's or container's memory)",
+        default_factory=half_of_the_memory,
+        description="the budget for frames",
     )
     max_streams: PositiveInt = Field(64, description="streams that may be open at once")
     stall_s: PositiveFloat = Field(
@@ -106,6 +127,22 @@ class Config(BaseSettings):
     allow_unauthenticated: bool = Field(
         False, description="listen beyond loopback with no token or client certificates"
     )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """The file is read as camera files are, so that the same habits of typing are forgiven."""
+        saved = {}
+        if path := (env_settings() | init_settings()).get("config"):
+            saved = read_toml(Path(path))
+            check_keys(saved, [key for key in cls.model_fields if key != "config"], Path(path))
+        return init_settings, env_settings, InitSettingsSource(settings_cls, saved)
 
     @model_validator(mode="after")
     def check_security(self) -> Self:

@@ -10,10 +10,10 @@ from itertools import pairwise
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 from shutterline.camera.errors import CapacityError, ServerError, UnavailableError
-from shutterline.camera.frames import Result
-from shutterline.camera.settings import WINDOWS
-from shutterline.server.pipeline.library import Library
-from shutterline.server.pipeline.selection import Selection
+from shutterline.camera.stream.frames import Result
+from shutterline.camera.stream.settings import WINDOWS
+from shutterline.server.pipeline.registry.library import Library
+from shutterline.server.pipeline.registry.selection import Selection
 
 BUCKETS_S = [
     round(step * 10**power, 5) for power in range(-3, 1) for step in (1, 1.5, 2.5, 4, 6.5)

@@ -20,8 +20,8 @@ from shutterline.camera.errors import (
     ShutterlineError,
     UnavailableError,
 )
-from shutterline.camera.frames import Frame, Result
-from shutterline.camera.settings import Settings, Task
+from shutterline.camera.stream.frames import Frame, Result
+from shutterline.camera.stream.settings import Settings, Task
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.channel import ADMITTED, SERVICE, STREAM_KEY
 from shutterline.proto.convert import (
@@ -34,15 +34,15 @@ from shutterline.proto.convert import (
 )
 from shutterline.proto.errors import status_of
 from shutterline.proto.pieces import UNARY_BYTES
-from shutterline.server.admission import Admission
 from shutterline.server.config import Config
 from shutterline.server.logs import STREAM_ID
 from shutterline.server.metrics import BUFFERED, CALLS, QUEUED, outcome_of
 from shutterline.server.pipeline.faults import unexpected
-from shutterline.server.pipeline.library import Library
-from shutterline.server.pipeline.selection import Selection
-from shutterline.server.scheduler import Scheduler
-from shutterline.server.session import Incoming, Session
+from shutterline.server.pipeline.modes import select_models
+from shutterline.server.pipeline.registry.library import Library
+from shutterline.server.scheduling.admission import Admission
+from shutterline.server.scheduling.scheduler import Scheduler
+from shutterline.server.scheduling.session import Incoming, Session
 from shutterline.server.wire import SHUTTING_DOWN, Wire
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class Servicer:
 
     @contextmanager
     def session(self, settings: Settings, peer: str) -> Iterator[Session]:
-        session = Session(settings, Selection(self.library.models, settings), self.scheduler)
+        session = Session(settings, select_models(self.library.models, settings), self.scheduler)
         facts = {
             "peer": peer,
             "task": settings.mode,

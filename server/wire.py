@@ -9,8 +9,8 @@ from typing import Any
 import grpc
 
 from shutterline.camera.errors import InputError, UnavailableError
-from shutterline.camera.frames import Flush, Frame, Result
-from shutterline.camera.settings import Settings
+from shutterline.camera.stream.frames import Flush, Frame, Result
+from shutterline.camera.stream.settings import Settings
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.convert import frame_from, pixel_bytes, result_message, settings_message
 from shutterline.proto.encoding import Encoded

@@ -5,7 +5,7 @@ import numpy as np
 
 from shutterline.camera.description import Camera
 from shutterline.camera.mosaic import BAYER, mosaic
-from shutterline.models.data.sensor import Sensor
+from shutterline.models.data.simulation.sensor import Sensor
 
 SENSOR = Sensor(bits=12, black_dn=200, shot_dn=0.3, read_dn=8, row_dn=2.5, column_dn=1.5)
 

@@ -36,7 +36,7 @@ def test_the_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
     where = succeed(
         "python",
         "-c",
-        "from shutterline.server.pipeline.library import SHIPPED; print(SHIPPED)",
+        "from shutterline.server.pipeline.registry.library import SHIPPED; print(SHIPPED)",
         **options,
     )
     assert where.startswith(str(site))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.description import Camera, NoiseModel
+from shutterline.camera.description import DescribedCamera, NoiseModel
 from shutterline.camera.errors import InputError
 from shutterline.camera.mosaic import period
 
@@ -92,7 +92,7 @@ def check_darkness(
 
 
 def measure_darks(
-    frames: Iterable[Array], count: int, camera: Camera, *, keep_shading: bool = False
+    frames: Iterable[Array], count: int, camera: DescribedCamera, *, keep_shading: bool = False
 ) -> DarkMeasurement:
     if count < MIN_FRAMES:
         raise InputError(
@@ -116,7 +116,7 @@ def measure_darks(
             running.add(part)
         moments = moments or list(map(Moments, parts))
     mean, variance = moments[0].mean, moments[0].variance
-    (height, width), step = mean.shape, period(camera.pattern or "mono")
+    (height, width), step = mean.shape, period(camera.pattern)
     if not (typical := float(np.median(variance))) and not variance.any():
         raise InputError("The darks are all the same frame, so they hold no noise to measure.")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.calibration.darks import DarkMeasurement
-from shutterline.camera.description import Camera
+from shutterline.camera.description import DescribedCamera
 from shutterline.camera.errors import InputError
 from shutterline.camera.mosaic import planes
 
@@ -53,8 +53,10 @@ class PhotonTransfer:
     notes: list[str]
 
 
-def groups_of(frames: Iterable[Array], darks: DarkMeasurement, camera: Camera) -> Iterator[Group]:
-    pattern, good = camera.pattern or "mono", np.isfinite(darks.dark_map)
+def groups_of(
+    frames: Iterable[Array], darks: DarkMeasurement, camera: DescribedCamera
+) -> Iterator[Group]:
+    pattern, good = camera.pattern, np.isfinite(darks.dark_map)
     masks = planes(good, pattern)
     group, last = None, None
     for position, frame in enumerate(frames):
@@ -94,7 +96,10 @@ def groups_of(frames: Iterable[Array], darks: DarkMeasurement, camera: Camera) -
 
 
 def photon_transfer(
-    frames: Iterable[Array], darks: DarkMeasurement, camera: Camera, frame_names: Sequence[str] = ()
+    frames: Iterable[Array],
+    darks: DarkMeasurement,
+    camera: DescribedCamera,
+    frame_names: Sequence[str] = (),
 ) -> PhotonTransfer:
     def names(groups: list[Group]) -> str:
         listed = ", ".join(group.name(frame_names) for group in groups[:12])

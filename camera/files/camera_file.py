@@ -9,8 +9,8 @@ from shutterline.camera.description import Camera, NoiseModel, key_of
 from shutterline.camera.errors import InputError, validating
 from shutterline.camera.files.clip import decoding
 from shutterline.camera.files.genicam import expand
-from shutterline.camera.files.neighbours import named
-from shutterline.camera.files.text import check_keys, read_toml
+from shutterline.camera.files.sidecars import named
+from shutterline.camera.files.toml import check_keys, read_toml
 
 FORMAT_VERSION = 1
 KEYS = [*map(key_of, Camera.model_fields), "pixel_format"]

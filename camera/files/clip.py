@@ -9,8 +9,8 @@ from pathlib import Path
 from shutterline.camera.arrays import Array
 from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError, ShutterlineError, UnreadableError, validating
-from shutterline.camera.frames import Frame, Stamp
-from shutterline.camera.plausibility import check_data
+from shutterline.camera.estimation.description_check import check_data
+from shutterline.camera.stream.frames import Frame, Stamp
 
 
 @contextmanager

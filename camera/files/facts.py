@@ -77,5 +77,5 @@ def measured_fps(times_s: Sequence[float], tick_s: float, nominal: float | None)
     if not steps_s.any():
         return nominal
     fps = float(1 / steps_s.mean())
-    doubt = RATE_TOLERANCE + (tick_s + 3 * steps_s.std()) / steps_s.sum()
-    return nominal if nominal and abs(fps / nominal - 1) < doubt else float(f"{fps:.6g}")
+    tolerance = RATE_TOLERANCE + (tick_s + 3 * steps_s.std()) / steps_s.sum()
+    return nominal if nominal and abs(fps / nominal - 1) < tolerance else float(f"{fps:.6g}")

@@ -12,9 +12,9 @@ from shutterline.camera.files.camera_file import find_camera_file, read_camera
 from shutterline.camera.files.clip import Clip, decoding
 from shutterline.camera.files.decoded import clip_of_frames
 from shutterline.camera.files.formats import format_of, load
+from shutterline.camera.files.formats.npy import as_stack
+from shutterline.camera.files.formats.photron import header_beside, with_header
 from shutterline.camera.files.names import Ordered, check_one_series
-from shutterline.camera.files.npy import as_stack
-from shutterline.camera.files.photron import header_beside, with_header
 from shutterline.camera.files.sequence import files_of, join
 from shutterline.camera.files.size_check import check_frame_size
 

@@ -14,7 +14,6 @@ from shutterline.camera.arrays import Array
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.destination import Destination
 from shutterline.camera.files.formats import writer_for
-from shutterline.camera.files.product import Product
 from shutterline.camera.files.record import (
     DIGITS,
     earlier_result,
@@ -23,6 +22,7 @@ from shutterline.camera.files.record import (
     record_of,
     write_record,
 )
+from shutterline.camera.files.result_info import ResultInfo
 
 KINDS = {
     ".npy": ("u1", "u2", "f4"),
@@ -80,7 +80,7 @@ class Output(Destination):
         return str(series if len(self.frame_names) > 1 else self.path)
 
     def write(
-        self, frames: Iterable[Array] | Path, product: Product, records: Iterable[dict[str, Any]]
+        self, frames: Iterable[Array] | Path, info: ResultInfo, records: Iterable[dict[str, Any]]
     ) -> None:
         """Into the staged folder, and from there into place.
 
@@ -88,18 +88,18 @@ class Output(Destination):
         """
         if not isinstance(frames, Path):
             if len(self.frame_names) > 1:
-                self.write_each(frames, replace(product, count=1))
+                self.write_each(frames, replace(info, count=1))
             else:
-                writer_for(self.path).write(self.staged / self.path.name, frames, product)
-        write_record(self.staged / record_of(self.path).name, product.provenance, records)
+                writer_for(self.path).write(self.staged / self.path.name, frames, info)
+        write_record(self.staged / record_of(self.path).name, info.provenance, records)
         self.publish({self.path.name: frames} if isinstance(frames, Path) else None)
 
-    def write_each(self, frames: Iterable[Array], product: Product) -> None:
+    def write_each(self, frames: Iterable[Array], info: ResultInfo) -> None:
         """A file a frame, a few at a time: compressing one can take longer than denoising it."""
         writer, named = writer_for(self.path), zip(self.frame_names, frames, strict=True)
 
         def write(name: str, frame: Array) -> None:
-            writer.write(self.staged / name, [frame], product)
+            writer.write(self.staged / name, [frame], info)
 
         with ThreadPoolExecutor(WRITERS) as pool:
             while group := list(islice(named, WRITERS)):

@@ -15,11 +15,11 @@ from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError, UnreadableError
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.formats import MODULES
+from shutterline.camera.files.formats.photron import SUFFIXES
 from shutterline.camera.files.names import Ordered, in_order, part_in_order
-from shutterline.camera.files.photron import SUFFIXES
 from shutterline.camera.files.record import results_in
-from shutterline.camera.frames import Stamp
 from shutterline.camera.mosaic import tiled
+from shutterline.camera.stream.frames import Stamp
 
 RESULT = re.compile(r"\.(denoised|restored|dark|compare)\b", re.IGNORECASE)
 """The names that we choose for what lands beside the inputs."""

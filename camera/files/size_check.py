@@ -13,7 +13,7 @@ from shutterline.camera.arrays import Array
 from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.clip import read_bytes
-from shutterline.camera.guessing import autocorrelation
+from shutterline.camera.files.guess_layout import autocorrelation
 from shutterline.camera.layout import MAX_SIDE, MIN_SIDE
 from shutterline.camera.mosaic import period
 from shutterline.camera.packing import group_of, unpack
@@ -28,9 +28,9 @@ ALIKE = 0.8
 """The correlation between one frame and the next."""
 
 
-def first_repeat(likeness: Array, chance: float) -> int | None:
+def first_repeat(likeness: Array, significant: float) -> int | None:
     """After how many pixels the picture first repeats, unless it is a wave along the rows."""
-    if len(likeness) <= MIN_SIDE or (top := likeness[MIN_SIDE:].max()) < chance:
+    if len(likeness) <= MIN_SIDE or (top := likeness[MIN_SIDE:].max()) < significant:
         return None
     rise = MIN_SIDE + int(np.argmax(likeness[MIN_SIDE:] > top / 2))
     lag = rise + int(likeness[rise : rise + rise // 2].argmax())
@@ -44,8 +44,8 @@ def better_width(pixels: Array, camera: Camera, *, whole: bool) -> int | None:
     # By signs alone, a few bright points weigh no more than faint texture does.
     slopes = np.sign(pixels[2:] - pixels[:-2])
     longest = min(len(slopes) // 4, height * width // 2, 2 * MAX_SIDE)
-    likeness, chance = autocorrelation(slopes), SIGNIFICANT / len(slopes) ** 0.5
-    if not (lag := first_repeat(likeness[:longest], chance)):
+    likeness, significant = autocorrelation(slopes), SIGNIFICANT / len(slopes) ** 0.5
+    if not (lag := first_repeat(likeness[:longest], significant)):
         return None
     steps = range(1, period(camera.pattern or "RGGB") + 1)
     if lag in [step * width for step in steps]:
@@ -59,9 +59,9 @@ def better_width(pixels: Array, camera: Camera, *, whole: bool) -> int | None:
     else:
         lean = 2 * whole  # pixels a row, by which a slanting texture may lie off the stated width
         down = max(likeness[step * width - lean : step * width + lean + 1].max() for step in steps)
-        better = likeness[lag] > (2 if whole else 1) * down + chance / 2
+        better = likeness[lag] > (2 if whole else 1) * down + significant / 2
     # In a picture the likeness fades from row to row. In a lattice it does not.
-    fades = likeness[2 * lag] < likeness[lag] - chance / 2
+    fades = likeness[2 * lag] < likeness[lag] - significant / 2
     return lag if better and (fades or (lag % width and width % lag)) else None
 
 

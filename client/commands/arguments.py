@@ -1,8 +1,9 @@
-"""From parsed flags to ranges and clients."""
+"""The flags that several commands have, and the ranges and clients that they stand for."""
 
 import re
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
@@ -13,6 +14,70 @@ if TYPE_CHECKING:
     from shutterline.client.api import Client
 
 T = TypeVar("T")
+INPUT_HELP = (
+    "a .raw, .npy, .cine, .mraw, .seq, .dng, .tif, .png, .pgm or video file, a folder, or a "
+    "quoted glob"
+)
+
+
+def add_server(parser: ArgumentParser, default: str | None = None) -> None:
+    group = parser.add_argument_group("server", "A token comes from SHUTTERLINE_TOKEN.")
+    group.add_argument(
+        "--server",
+        metavar="HOST:PORT",
+        default=default,
+        help=f"default: {default or 'start a private one'}",
+    )
+    group.add_argument(
+        "--models", type=Path, metavar="DIR", help="more models, for the private server"
+    )
+    group.add_argument(
+        "--timeout",
+        type=float,
+        default=60,
+        metavar="S",
+        help="give up on a silent server after this long (default: 60)",
+    )
+    group.add_argument(
+        "--tls-ca", type=Path, metavar="PEM", help="use TLS, trusting this authority"
+    )
+    group.add_argument(
+        "--tls-cert", type=Path, metavar="PEM", help="the client's certificate, for mutual TLS"
+    )
+    group.add_argument("--tls-key", type=Path, metavar="PEM", help="its private key")
+
+
+def add_input(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="INPUT", help=INPUT_HELP)
+
+
+def add_files(parser: ArgumentParser, formats: str, *, required: bool = False) -> None:
+    add_input(parser)
+    parser.add_argument("-o", "--out", type=Path, required=required, help=formats)
+    parser.add_argument(
+        "--frames",
+        metavar="A:B",
+        help="positions A up to but not B, from 0; negative ones count from the end",
+    )
+    parser.add_argument("--force", action="store_true", help="replace an existing result")
+
+
+def add_tier(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--tier",
+        type=str.lower,
+        choices=["quality", "fast"],
+        default="quality",
+        help="default: quality",
+    )
+
+
+def add_temporal(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--temporal",
+        action="store_true",
+        help="also use the 3 frames on either side, where they agree",
+    )
 
 
 def range_of(text: str | None, length: int) -> range:

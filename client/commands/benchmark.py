@@ -3,20 +3,20 @@
 import json
 import math
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any, Unpack
 
 import numpy as np
 
 from shutterline.camera.arrays import Array
-from shutterline.camera.description import Camera
+from shutterline.camera.description import DescribedCamera
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.camera_file import camera_from
-from shutterline.camera.frames import Result
 from shutterline.camera.mosaic import BAYER, mosaic
-from shutterline.camera.settings import Task
+from shutterline.camera.stream.frames import Result
+from shutterline.camera.stream.settings import Task
 from shutterline.client.api import Client, Options
-from shutterline.client.commands.arguments import client_of
+from shutterline.client.commands.arguments import add_server, add_temporal, add_tier, client_of
 from shutterline.client.commands.server_metrics import Metrics
 from shutterline.client.commands.table import print_table
 
@@ -25,15 +25,15 @@ PAN_PX = 24
 TIMING = {"scan": "down", "readout_ratio": 16, "shutter": "1ms", "fps": 30}
 
 
-def simulated_camera(size: str, pattern: str) -> Camera:
+def simulated_camera(size: str, pattern: str) -> DescribedCamera:
     width, _, height = size.lower().replace("×", "x").partition("x")
     levels = {"bits": 8} if pattern.lower() == "rgb" else {"bits": 12, "black_level": 200}
     return camera_from(
         {"width": width, "height": height, "pattern": pattern, **levels, **TIMING}, f"--size {size}"
-    )
+    ).described()
 
 
-def simulated_frames(camera: Camera) -> list[Array]:
+def simulated_frames(camera: DescribedCamera) -> list[Array]:
     """Blocks of colour that pan, with noise and streaks. After the last frame comes the first."""
     rng, (height, width, *_) = np.random.default_rng(0), camera.layout.shape
     scene = rng.uniform(0.1, 0.9, (height // 12 + 1, width // 12 + 1, 3)).astype(np.float32)
@@ -41,9 +41,7 @@ def simulated_frames(camera: Camera) -> list[Array]:
     for number in range(FRAMES):
         light: Array = np.roll(scene, PAN_PX * abs(number - FRAMES // 2), 1)
         if camera.pattern != "rgb":
-            light = (
-                mosaic(light, camera.pattern or "") if camera.pattern in BAYER else light[..., 1]
-            )
+            light = mosaic(light, camera.pattern) if camera.pattern in BAYER else light[..., 1]
             light = light + rng.normal(0, 0.01, (height, 1)) + rng.normal(0, 0.007, width)
         light = light + 0.03 * rng.standard_normal(light.shape, np.float32)
         frames.append(
@@ -56,7 +54,7 @@ def simulated_frames(camera: Camera) -> list[Array]:
 
 def measure(
     client: Client,
-    camera: Camera,
+    camera: DescribedCamera,
     task: Task,
     seconds: float,
     fps: float | None = None,
@@ -73,8 +71,7 @@ def measure(
 
     with client.stream(camera, on_result, task, **options) as stream:
         stream.submit(frames[0], frame_id=0)
-        stream.flush()
-        stream.wait_for(lambda: not stream.ledger.open)
+        stream.drain()
         before, started_s = Metrics.of(client), time.perf_counter()
         while len(sent_s) % FRAMES or time.perf_counter() < started_s + seconds:
             if fps:
@@ -115,6 +112,28 @@ def listed(times_ms: dict[str, float]) -> str:
         f"{name.replace('_', ' ')} {value:,.{2 * (value < 10)}f}"
         for name, value in times_ms.items()
     )
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--size",
+        nargs="+",
+        default=["128x64", "640x640", "1280x1024", "2560x1920"],
+        metavar="WxH",
+        help="default: 128x64 to 2560x1920",
+    )
+    parser.add_argument("--task", type=str.lower, choices=["denoise", "restore"], default="denoise")
+    parser.add_argument("--pattern", default="RGGB", help="RGGB (default), mono, or rgb to restore")
+    parser.add_argument("--output", type=str.lower, choices=["rgb", "linear", "raw"], default="rgb")
+    add_tier(parser)
+    add_temporal(parser)
+    parser.add_argument("--seconds", type=float, default=3, help="for each size (default: 3)")
+    parser.add_argument(
+        "--fps",
+        type=float,
+        help="send at this rate, to see the delay at it (default: as fast as it goes)",
+    )
+    add_server(parser)
 
 
 def run(arguments: Namespace) -> None:

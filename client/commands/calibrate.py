@@ -1,7 +1,7 @@
 """`client calibrate`."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -12,14 +12,15 @@ from shutterline.camera.arrays import Array
 from shutterline.camera.calibration.darks import DarkMeasurement, measure_darks
 from shutterline.camera.calibration.flats import PhotonTransfer, photon_transfer
 from shutterline.camera.calibration.report import draw_report
+from shutterline.camera.command_line.flags import add_camera
+from shutterline.camera.command_line.open_clip import clip_of
+from shutterline.camera.command_line.terminal import say
 from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
+from shutterline.camera.estimation.description_check import check_description
 from shutterline.camera.files.camera_file import format_camera
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.destination import Destination
-from shutterline.camera.files.from_flags import clip_of
-from shutterline.camera.plausibility import check_description
-from shutterline.camera.terminal import say
 from shutterline.client.commands.arguments import progress
 
 ENOUGH_DARKS = 32
@@ -74,8 +75,7 @@ def calibrate(
     clips: list[Clip], staged: Files, *, keep_shading: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """From darks and any flats. Writes the files, and gives the figures and the notes."""
-    camera = clips[0].camera
-    camera.require("pattern")
+    camera = clips[0].camera.described()
     if camera.pattern == "rgb" or clips[-1].camera.layout.shape != camera.layout.shape:
         raise InputError("Darks and flats must be raw frames of one size.")
     if camera.dark_map:
@@ -85,7 +85,7 @@ def calibrate(
     transfer = None
     if len(clips) > 1:
         transfer = photon_transfer(frames_of(clips[1]), darks, camera, clips[1].frame_names)
-    camera = calibrated(clips[0], darks, transfer, staged.dark_map)
+    saved = calibrated(clips[0], darks, transfer, staged.dark_map)
 
     notes = (
         transfer.notes
@@ -100,12 +100,12 @@ def calibrate(
         ]
     figures: dict[str, Any] = {
         "black_level_dn": round(float(np.mean(darks.black_dn)), 3),
-        **dict(camera.noise or {}),
-        **(camera.measured or {}),
+        **dict(saved.noise or {}),
+        **(saved.measured or {}),
     }
     np.save(staged.dark_map, darks.dark_map)
-    draw_report(camera, darks, transfer, lines_of(figures, notes)).savefig(staged.report)
-    staged.camera.write_text(format_camera(camera), "utf-8")
+    draw_report(saved, darks, transfer, lines_of(figures, notes)).savefig(staged.report)
+    staged.camera.write_text(format_camera(saved), "utf-8")
     return figures, notes
 
 
@@ -114,6 +114,37 @@ def lines_of(figures: dict[str, Any], notes: list[str]) -> list[str]:
         *(f"{key:<18} {value:g}" for key, value in figures.items() if value is not None),
         *notes,
     ]
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--darks",
+        type=Path,
+        required=True,
+        metavar="INPUT",
+        help="frames taken with the lens capped",
+    )
+    parser.add_argument(
+        "--flats",
+        type=Path,
+        metavar="INPUT",
+        help="an even light, two or more frames at each brightness",
+    )
+    parser.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        required=True,
+        metavar="CAMERA.toml",
+        help="its dark map and report go beside it",
+    )
+    parser.add_argument("--force", action="store_true", help="replace an existing calibration")
+    parser.add_argument(
+        "--keep-shading",
+        action="store_true",
+        help="uneven darks are the sensor's own, not a light leak",
+    )
+    add_camera(parser)
 
 
 def run(arguments: Namespace) -> None:

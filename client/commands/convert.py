@@ -1,24 +1,30 @@
 """`client convert`."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from shutterline.camera.arrays import Array
+from shutterline.camera.command_line.flags import add_camera
+from shutterline.camera.command_line.open_clip import clip_of
+from shutterline.camera.command_line.terminal import say
 from shutterline.camera.errors import InputError
-from shutterline.camera.files.from_flags import clip_of
+from shutterline.camera.estimation.description_check import check_packing
 from shutterline.camera.files.output import Output, check_format, failed_frame
-from shutterline.camera.files.product import Product
-from shutterline.camera.plausibility import check_packing
-from shutterline.camera.terminal import say
-from shutterline.client.commands.arguments import progress, range_of
-from shutterline.client.commands.failures import Failures
-from shutterline.client.commands.provenance import frame_record, provenance
+from shutterline.camera.files.result_info import ResultInfo
+from shutterline.client.commands.arguments import add_files, progress, range_of
+from shutterline.client.results.failures import Failures
+from shutterline.client.results.provenance import frame_record, provenance
 
 KINDS = {"u8": "u1", "f32le": "<f4"}
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_files(parser, ".tif, .npy, .png or .mp4", required=True)
+    add_camera(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -48,7 +54,7 @@ def run(arguments: Namespace) -> None:
     made = provenance(arguments.input, camera=camera.model_dump(mode="json", exclude_none=True))
     records = (frame_record(clip.stamp(at), camera) | errors.get(at, {}) for at in wanted)
     with Output(arguments.out, len(wanted), clip.files, force=arguments.force) as output:
-        output.write(frames(), Product(len(wanted), layout.shape, kind, camera, made), records)
+        output.write(frames(), ResultInfo(len(wanted), layout.shape, kind, camera, made), records)
     if arguments.json:
         facts = {"frames": len(wanted), "failed": failures.positions, "output": str(output)}
         print(json.dumps(facts))

@@ -3,7 +3,7 @@
 from shutterline.camera.description import Camera, flag_of
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.mosaic import BAYER
-from shutterline.camera.settings import Settings
+from shutterline.camera.stream.settings import Settings
 
 
 def idle_flags(flags: Camera, clip: Clip, settings: Settings) -> list[str]:

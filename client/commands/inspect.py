@@ -1,25 +1,27 @@
 """`client inspect`."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from shutterline.camera.command_line.flags import add_camera
+from shutterline.camera.command_line.open_clip import clip_of, flags_of
+from shutterline.camera.command_line.terminal import say
 from shutterline.camera.description import Camera, key_of
 from shutterline.camera.errors import InputError, UndescribedError
+from shutterline.camera.estimation.automatic import Survey
+from shutterline.camera.estimation.description_check import check_greens
+from shutterline.camera.estimation.sample_frames import with_neighbours
 from shutterline.camera.files.camera_file import format_camera
 from shutterline.camera.files.clip import Clip
-from shutterline.camera.files.from_flags import clip_of, flags_of
-from shutterline.camera.guessing import propose
-from shutterline.camera.plausibility import check_greens
-from shutterline.camera.sampling import with_neighbours
-from shutterline.camera.settings import Settings
-from shutterline.camera.survey import Survey
-from shutterline.camera.terminal import say
-from shutterline.client.commands.provenance import frame_record
+from shutterline.camera.files.guess_layout import propose
+from shutterline.camera.stream.settings import Settings
+from shutterline.client.commands.arguments import add_input
 from shutterline.client.commands.table import print_table
+from shutterline.client.results.provenance import frame_record
 
 SAMPLES = 6
 
@@ -139,6 +141,11 @@ def guess(path: Path, given: Camera, *, as_json: bool) -> None:
     say(f"If the first is right, save this as {path.with_suffix('.toml')}:")
     for line in ["", *saved.splitlines()]:
         say(line)
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_input(parser)
+    add_camera(parser)
 
 
 def run(arguments: Namespace) -> None:

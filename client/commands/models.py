@@ -1,10 +1,10 @@
 """`client models`."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from shutterline.camera.units import format_seconds
-from shutterline.client.commands.arguments import client_of
+from shutterline.client.commands.arguments import add_server, client_of
 from shutterline.client.commands.table import print_table
 from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.convert import to_dict
@@ -14,6 +14,10 @@ def coverage(model: pb.Model) -> str:
     if model.ratio_range:
         return "ratios {:g} to {:g}".format(*model.ratio_range)
     return " to ".join(map(format_seconds, model.shutter_range_s)) or "any shutter"
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_server(parser)
 
 
 def run(arguments: Namespace) -> None:

@@ -1,8 +1,8 @@
-"""`client denoise` and `client restore`."""
+"""What `client denoise` and `client restore` share: a clip through a server into a result."""
 
 import json
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -10,23 +10,63 @@ from pathlib import Path
 from typing import Any
 
 from shutterline.camera.arrays import Array
+from shutterline.camera.command_line.open_clip import clip_of, flags_of
+from shutterline.camera.command_line.terminal import say, warn
 from shutterline.camera.errors import InputError, ModelError
 from shutterline.camera.files.clip import Clip
-from shutterline.camera.files.from_flags import clip_of, flags_of
 from shutterline.camera.files.output import Output, check_format, failed_frame
-from shutterline.camera.files.product import Product
-from shutterline.camera.settings import Settings
-from shutterline.camera.terminal import say, warn
+from shutterline.camera.files.result_info import ResultInfo
+from shutterline.camera.stream.settings import Settings
 from shutterline.client.api import Client, Options, settings_for
-from shutterline.client.commands.arguments import client_of, progress, range_of
-from shutterline.client.commands.failures import Failures
+from shutterline.client.commands.arguments import (
+    add_files,
+    add_server,
+    add_tier,
+    client_of,
+    progress,
+    range_of,
+)
 from shutterline.client.commands.idle_flags import idle_flags
-from shutterline.client.commands.journal import Journal
-from shutterline.client.commands.provenance import frame_record, provenance
+from shutterline.client.results.failures import Failures
+from shutterline.client.results.journal import Journal
+from shutterline.client.results.provenance import frame_record, provenance
 
 PAST = {"denoise": "denoised", "restore": "restored"}
 NO_RESULT: dict[str, Any] = {"gain": None, "clipped_share": None, "models": [], "notes": []}
 """What is recorded of each frame's result, as it is for a frame that failed."""
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_files(parser, ".png, .tif, .npy, .dng or .mp4 (default: beside the input)")
+    parser.add_argument(
+        "--output",
+        type=str.lower,
+        choices=["rgb", "linear", "raw"],
+        help="the picture (default), linear camera RGB, or the mosaic",
+    )
+    parser.add_argument(
+        "--output-bits", type=int, choices=[8, 16], help="of the picture (default: 8)"
+    )
+    parser.add_argument(
+        "--gain",
+        type=float,
+        help="default: reference shutter / shutter, else automatic for rgb, else 1",
+    )
+    add_tier(parser)
+    parser.add_argument(
+        "--streams",
+        type=int,
+        default=1,
+        metavar="N",
+        help="share a long clip between replicas (default: 1)",
+    )
+    parser.add_argument("--model", metavar="NAME", help="use this model, not the best match")
+    parser.add_argument(
+        "--compare",
+        action="store_true",
+        help="also write the gained input, the result and what was removed, side by side",
+    )
+    add_server(parser)
 
 
 def output_path(arguments: Namespace, clip: Clip, settings: Settings, count: int) -> Path:
@@ -139,20 +179,20 @@ def write(
 ) -> None:
     settings, wanted = journal.settings, failures.wanted
     if comparison:
-        from shutterline.client.commands.compare import write_comparison
+        from shutterline.client.results.comparison import write_comparison
 
         failed = set(failures.positions)
         sound = (number for number, position in enumerate(wanted) if position not in failed)
         middle = min(sound, key=lambda number: abs(number - len(wanted) // 2))
         frame = journal.clip.read(wanted[middle])
         write_comparison(output.staged / comparison, frame, journal.frame(middle), settings, made)
-    product = Product(
+    info = ResultInfo(
         len(wanted), settings.result_shape, settings.result_type, settings.camera, made, gain
     )
     ready = output.path.suffix.lower() == ".npy"
     frames = journal.pixels if ready else map(journal.frame, range(len(wanted)))
     with closing(journal.records()) as records:
-        output.write(frames, product, records)
+        output.write(frames, info, records)
 
 
 @contextmanager
@@ -173,7 +213,6 @@ def run(arguments: Namespace) -> None:
         clip = clip_of(arguments, arguments.input)
         wanted = range_of(arguments.frames, len(clip))
         settings = settings_for(clip.camera, arguments.command, options_of(arguments))
-        settings.check()
         path = output_path(arguments, clip, settings, len(wanted))
         check_format(path, settings.result_shape, settings.result_type)
         comparison = path.with_suffix(".compare.png").name if arguments.compare else None

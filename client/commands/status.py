@@ -3,16 +3,17 @@
 import json
 import sys
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from colorama import just_fix_windows_console
 
+from shutterline.camera.command_line.terminal import say
 from shutterline.camera.errors import InputError, UnavailableError
-from shutterline.camera.terminal import say
-from shutterline.client.commands.arguments import client_of
+from shutterline.client.commands.arguments import add_server, client_of
 from shutterline.client.commands.server_metrics import Metrics
 from shutterline.client.commands.table import print_table
+from shutterline.proto.channel import DEFAULT_ADDRESS
 
 CLEAR = "\x1b[H\x1b[2J"
 TOTALS = {"refused": "REFUSED", "failed": "FAILED", "dropped": "DROPPED", "fallbacks": "FALLBACKS"}
@@ -100,6 +101,14 @@ def show(address: str, facts: dict[str, Any]) -> None:
             *rows,
         ]
     )
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--once", action="store_true", help="print one reading, as in a pipe")
+    parser.add_argument(
+        "--interval", type=float, default=2, metavar="S", help="between readings (default: 2)"
+    )
+    add_server(parser, DEFAULT_ADDRESS)
 
 
 def run(arguments: Namespace) -> None:

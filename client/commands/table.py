@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shutterline.camera.terminal import say
+from shutterline.camera.command_line.terminal import say
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

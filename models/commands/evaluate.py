@@ -4,19 +4,19 @@ import json
 from argparse import Namespace
 from dataclasses import replace
 
+from shutterline.camera.command_line.open_clip import clip_of, flags_of
 from shutterline.camera.description import flag_of
 from shutterline.camera.errors import InputError
-from shutterline.camera.files.from_flags import clip_of, flags_of
 from shutterline.export.folder import record_scores
-from shutterline.models.data.footage import Footage
-from shutterline.models.data.photos import Photos
+from shutterline.models.data.sources.photos import Photos
+from shutterline.models.data.sources.video import Footage
 from shutterline.models.scoring.denoising import score_fuser, score_general
 from shutterline.models.scoring.developing import score_isp
 from shutterline.models.scoring.exposures import score_exposures
 from shutterline.models.scoring.fidelity import score_fidelity
 from shutterline.models.scoring.restoring import RATIOS, score_restorers
-from shutterline.server.pipeline.library import Library
-from shutterline.server.pipeline.runtime import Model
+from shutterline.server.pipeline.registry.library import Library
+from shutterline.server.pipeline.registry.model import Model
 
 
 def rounded(scores: dict[str, float], digits: int) -> dict[str, float]:

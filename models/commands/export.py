@@ -7,12 +7,12 @@ from pathlib import Path
 import torch
 from pydantic import TypeAdapter
 
+from shutterline.camera.command_line.terminal import say
 from shutterline.camera.files.clip import decoding
-from shutterline.camera.terminal import say
 from shutterline.export.folder import write_model
 from shutterline.export.graph import HALF_TOLERANCE, to_onnx
-from shutterline.models.training.presets import AnyRecipe
-from shutterline.models.training.recipe import Recipe
+from shutterline.models.training.recipes.presets import AnyRecipe
+from shutterline.models.training.recipes.recipe import Recipe
 
 CHECKPOINT = "checkpoint.pt"
 HISTORY = "history.json"

@@ -10,22 +10,22 @@ from typing import Any, TypeVar
 
 import torch
 
+from shutterline.camera.command_line.terminal import say
 from shutterline.camera.errors import InputError, validating
 from shutterline.camera.files.camera_file import camera_from
 from shutterline.camera.files.clip import decoding
-from shutterline.camera.terminal import say
 from shutterline.export.folder import WEIGHTS, install, record_scores
 from shutterline.models.commands.export import CHECKPOINT, HISTORY, export_run
 from shutterline.models.scoring.denoising import score_on_camera
-from shutterline.models.training.camera import CameraRecipe, own_camera, split_photos
 from shutterline.models.training.distributed import joined, rank
 from shutterline.models.training.fingerprint import fingerprint
-from shutterline.models.training.look import LookRecipe, open_pairs
 from shutterline.models.training.loop import Trainer
-from shutterline.models.training.presets import CAMERA, LOOK, PRESETS
-from shutterline.models.training.recipe import Recipe, Sources
-from shutterline.server.pipeline.library import SHIPPED
-from shutterline.server.pipeline.runtime import Model
+from shutterline.models.training.recipes.camera import CameraRecipe, own_camera, split_photos
+from shutterline.models.training.recipes.look import LookRecipe, open_pairs
+from shutterline.models.training.recipes.presets import CAMERA, LOOK, PRESETS
+from shutterline.models.training.recipes.recipe import Recipe, Sources
+from shutterline.server.pipeline.registry.library import SHIPPED
+from shutterline.server.pipeline.registry.model import Model
 
 R = TypeVar("R", bound=Recipe)
 OVERRIDES = ("steps", "batch", "crop", "learning_rate", "seed", "objective")

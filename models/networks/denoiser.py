@@ -123,7 +123,7 @@ class Denoiser(nn.Module):
         """Denoise `signal`, (N, 1, H, W) in DN above black, mono or RGGB.
 
         `clipped` is -1 where the sensor read zero, 1 where it saturated, and 0 elsewhere.
-        `noise` is (N, 4), as in `NoiseModel.as_array`. `share` is an (N, 1, h, w) map at any
+        `noise` is (N, 4), as in `NoiseFigures`. `share` is an (N, 1, h, w) map at any
         scale: how much of one frame's noise variance is left after averaging several.
         """
         cell, edge = self.cell, self.cell // 2

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shutterline.server.pipeline.rsgr.candidates import CANDIDATES, DECONVOLUTION
+from shutterline.server.pipeline.restore.candidates import CANDIDATES, DECONVOLUTION
 
 CELL = 8
 """Pixels to a cell of the temporal features."""

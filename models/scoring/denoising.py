@@ -8,15 +8,15 @@ import numpy as np
 
 from shutterline.camera.arrays import Floats
 from shutterline.camera.description import Camera, NoiseModel
-from shutterline.camera.settings import Settings
-from shutterline.models.data.darks import Darks
-from shutterline.models.data.own_camera import OwnCamera
-from shutterline.models.data.pairs import sample
-from shutterline.models.data.photos import Photos
-from shutterline.models.data.sensor import Sensor
+from shutterline.camera.stream.settings import Settings
+from shutterline.models.data.batches.denoising import sample
+from shutterline.models.data.simulation.sensor import Sensor
+from shutterline.models.data.sources.darks import Darks
+from shutterline.models.data.sources.own_camera import OwnCamera
+from shutterline.models.data.sources.photos import Photos
 from shutterline.models.scoring.measures import psnr
 from shutterline.server.pipeline.processor import process
-from shutterline.server.pipeline.runtime import Model
+from shutterline.server.pipeline.registry.model import Model
 
 RATIOS = (5, 10, 50, 100)
 SIDE = 384

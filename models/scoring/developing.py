@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
+from shutterline.camera.colour import encode, from_srgb
 from shutterline.camera.description import Camera
 from shutterline.camera.mosaic import mosaic
-from shutterline.camera.settings import Settings
-from shutterline.camera.tone import encode, from_srgb
-from shutterline.models.data.photos import Photos, open_photo, random_camera_from_srgb
+from shutterline.camera.stream.settings import Settings
+from shutterline.models.data.sources.photos import Photos, open_photo, random_camera_from_srgb
 from shutterline.models.scoring.measures import psnr
 from shutterline.server.pipeline.develop import develop
-from shutterline.server.pipeline.runtime import Model
+from shutterline.server.pipeline.registry.model import Model
 
 BALANCE = np.array([2.0, 1, 1.6])
 WHITE = 65_535

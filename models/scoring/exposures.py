@@ -4,16 +4,15 @@ import numpy as np
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.errors import InputError
+from shutterline.camera.estimation.automatic import resolve
+from shutterline.camera.estimation.sample_frames import samples_of
 from shutterline.camera.files.clip import Clip
-from shutterline.camera.files.dark_map import read_dark_map
-from shutterline.camera.sampling import samples_of
-from shutterline.camera.settings import Settings, Tier
-from shutterline.camera.survey import Survey
+from shutterline.camera.stream.settings import Settings, Tier
 from shutterline.models.scoring.measures import psnr, ssim
 from shutterline.server.pipeline.develop import develop
-from shutterline.server.pipeline.runtime import Model
-from shutterline.server.pipeline.selection import Selection
-from shutterline.server.pipeline.steps import Denoising
+from shutterline.server.pipeline.modes import select_models
+from shutterline.server.pipeline.registry.model import Model
+from shutterline.server.pipeline.steps import Steps
 
 
 def score_exposures(short: Clip, long: Clip, models: list[Model], tier: Tier) -> dict[str, float]:
@@ -23,14 +22,11 @@ def score_exposures(short: Clip, long: Clip, models: list[Model], tier: Tier) ->
             "The long exposures must be one frame or one for each short one, and of the same size."
         )
     short.camera.require("shutter_s", "reference_shutter_s", "black_level_dn")
-    settings = Settings(camera=short.camera, tier=tier, dark_map=read_dark_map(short.camera))
-    settings.check()
-    survey = Survey(settings)
-    for frame in samples_of(short, range(len(short)), settings):
-        survey.add(frame)
-    settings = survey.resolve()
-    selection = Selection(models, settings)
-    steps, scores = Denoising(settings, selection), []
+    requested = Settings.for_camera(short.camera, tier=tier)
+    settings = resolve(requested, samples_of(short, range(len(short)), requested))
+    selection = select_models(models, settings)
+    steps = Steps(settings, selection)
+    scores = []
     for at in range(len(short)):
         frame = short.read(at)
         isp = selection.for_shutter("isp", None)[0] if "isp" in selection.by_task else None

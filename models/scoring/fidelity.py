@@ -12,14 +12,14 @@ import numpy as np
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
-from shutterline.camera.motion import blurred, resized
-from shutterline.camera.settings import WINDOWS, Settings
-from shutterline.models.data.photos import open_photo
-from shutterline.models.data.scenes import spots_at
-from shutterline.models.data.sensor import Sensor
+from shutterline.camera.stream.settings import WINDOWS, Settings
+from shutterline.models.data.simulation.scenes import spots_at
+from shutterline.models.data.simulation.sensor import Sensor
+from shutterline.models.data.sources.photos import open_photo
 from shutterline.models.scoring.correlation import displacements, window_centres
+from shutterline.server.pipeline.motion import blurred, resized
 from shutterline.server.pipeline.processor import process
-from shutterline.server.pipeline.runtime import Model
+from shutterline.server.pipeline.registry.model import Model
 
 SENSOR = Sensor(bits=12, black_dn=200, shot_dn=0.3, read_dn=8, row_dn=2.5)
 FRAMES = WINDOWS["temporal"].span + 1

@@ -7,25 +7,31 @@ from copy import copy
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.frames import Stamp
-from shutterline.camera.ramp import row_exposures
-from shutterline.camera.settings import Tier
-from shutterline.models.data.chance import log_uniform
-from shutterline.models.data.clips import ClipPair, Rig
-from shutterline.models.data.footage import Footage
-from shutterline.models.data.moving import (
+from shutterline.camera.stream.frames import Stamp
+from shutterline.camera.stream.readout import row_exposures
+from shutterline.camera.stream.settings import Tier
+from shutterline.models.data.simulation.distributions import log_uniform
+from shutterline.models.data.simulation.moving_scenes import (
     Course,
     Layer,
     MovingScene,
     random_moving_scene,
     with_alpha,
 )
-from shutterline.models.data.photos import Photos
-from shutterline.models.data.sensor import Sensor
+from shutterline.models.data.simulation.rsgr_camera import ClipPair, Rig
+from shutterline.models.data.simulation.sensor import Sensor
+from shutterline.models.data.sources.photos import Photos
+from shutterline.models.data.sources.video import Footage
 from shutterline.models.scoring.measures import psnr
 from shutterline.server.pipeline.processor import process
-from shutterline.server.pipeline.rsgr.candidates import CANDIDATES, DECONVOLUTION, UNLINKED
-from shutterline.server.pipeline.runtime import Model
+from shutterline.server.pipeline.registry.model import Model
+from shutterline.server.pipeline.restore.candidates import (
+    CANDIDATES,
+    DECONVOLUTION,
+    TO_NEXT,
+    TO_PREVIOUS,
+    UNLINKED,
+)
 
 RATIOS = (0.5, 1, 2, 4, 8, 16, 32, 64)
 SHAPE = (384, 384)
@@ -61,7 +67,8 @@ def single_frame(network: Run) -> Run:
     """The network, with every link between frames cut."""
 
     def run(features: Floats, maps: Floats) -> Floats:
-        features[:, :, NEIGHBOURS], maps[:, :, -4:] = 0, UNLINKED
+        features[:, :, NEIGHBOURS] = 0
+        maps[:, :, TO_PREVIOUS] = maps[:, :, TO_NEXT] = UNLINKED
         choice = network(features=features, maps=maps)
         choice[:, :, NEIGHBOURS] = 0
         return choice
@@ -122,15 +129,9 @@ def score_restorers(
             rng = np.random.default_rng([round(10 * ratio), pattern == "mono"])
             rig = Rig(SENSOR, pattern, ratio, duty=rng.uniform(0.3, 0.95), level=LEVEL)
             pace_px = log_uniform(rng, 12, 40) / rig.duty
-            while (
-                len(
-                    (
-                        scene := random_moving_scene(photos, footage, rng, SHAPE, FRAMES, pace_px)
-                    ).layers
-                )
-                < 2
-            ):
-                pass
+            scene = random_moving_scene(photos, footage, rng, SHAPE, FRAMES, pace_px)
+            while len(scene.layers) < 2:  # it must have an object that moves on its own
+                scene = random_moving_scene(photos, footage, rng, SHAPE, FRAMES, pace_px)
             clip = rig.film(scene, FRAMES, rng)
             white = LEVEL * SENSOR.span_dn / (1 + ratio)
             truth, scores = np.stack(clip.truth) / white, {}

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from shutterline.camera.errors import InputError
 
@@ -33,13 +34,8 @@ def joined(device: str) -> Iterator[str]:
         distributed.destroy_process_group()
 
 
-def average_gradients(model: nn.Module) -> None:
+def shared(model: nn.Module) -> nn.Module:
+    """One whose gradients are averaged over the processes."""
     if not distributed.is_initialized():
-        return
-    gradients = [parameter.grad for parameter in model.parameters() if parameter.grad is not None]
-    flat = torch.cat([gradient.flatten() for gradient in gradients]) / distributed.get_world_size()
-    distributed.all_reduce(flat)
-    for gradient, part in zip(
-        gradients, flat.split([gradient.numel() for gradient in gradients]), strict=True
-    ):
-        gradient.copy_(part.view(gradient.shape))
+        return model
+    return DistributedDataParallel(model, broadcast_buffers=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shutterline.camera.files.camera_file import read_camera
 from shutterline.camera.files.sequence import files_of
-from shutterline.models.training.recipe import Sources
+from shutterline.models.training.recipes.recipe import Sources
 
 PROBE_BYTES = 1 << 14
 

@@ -12,9 +12,9 @@ from tqdm import trange
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.destination import staging
 from shutterline.models.networks.nafnet import NafNet
-from shutterline.models.training.distributed import average_gradients, rank
+from shutterline.models.training.distributed import rank, shared
 from shutterline.models.training.muon import Muon, is_matrix
-from shutterline.models.training.recipe import Batches, Recipe
+from shutterline.models.training.recipes.recipe import Batches, Recipe
 
 SAVE_EVERY_S = 30
 WARM_UP_STEPS = 100
@@ -85,7 +85,6 @@ class Trainer:
         loss = recipe.loss(model, *(torch.from_numpy(array).to(self.device) for array in batch))
         self.model.zero_grad()
         loss.backward()
-        average_gradients(self.model)
         nn.utils.clip_grad_norm_(self.model.parameters(), 5.0, error_if_nonfinite=True)
         share = min((self.step + 1) / WARM_UP_STEPS, 1 - self.step / recipe.steps)
         for optimiser in self.optimisers:
@@ -97,14 +96,14 @@ class Trainer:
 
     def run(self, batches: Batches, *, compiled: bool = False) -> None:
         torch.set_flush_denormal(True)
-        model: Any = torch.compile(self.model) if compiled else self.model
+        model: Any = shared(self.model)
+        model = torch.compile(model) if compiled else model
         saved, losses = time.monotonic(), []
         steps = self.recipe.steps
-        for _ in (
-            bar := trange(
-                self.step, steps, initial=self.step, total=steps, mininterval=1, disable=rank() > 0
-            )
-        ):
+        bar = trange(
+            self.step, steps, initial=self.step, total=steps, mininterval=1, disable=rank() > 0
+        )
+        for _ in bar:
             losses.append(self.advance(model, batches))
             if time.monotonic() - saved > SAVE_EVERY_S:
                 self.save()

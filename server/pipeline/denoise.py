@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.blank import blank_pixels, fill_blank
+from shutterline.camera.correction.clipping import clipping
+from shutterline.camera.correction.masks import blank_pixels, fill_blank
+from shutterline.camera.correction.streaks import without_streaks
 from shutterline.camera.mosaic import period
-from shutterline.camera.settings import Settings
-from shutterline.camera.signal import clipping
-from shutterline.camera.streaks import without_streaks
-from shutterline.server.pipeline.bound import Measured, hold_within_noise
-from shutterline.server.pipeline.cores import each
-from shutterline.server.pipeline.runtime import Model
-from shutterline.server.pipeline.strips import Strip, Tiling
+from shutterline.camera.stream.settings import ResolvedSettings, Settings
+from shutterline.server.pipeline.noise_bound import Measured, hold_within_noise
+from shutterline.server.pipeline.parallel import each
+from shutterline.server.pipeline.registry.model import Model
+from shutterline.server.pipeline.tiling import Strip, Tiling
 
 
 class Noisy(NamedTuple):
@@ -31,19 +31,16 @@ class Noisy(NamedTuple):
     """Not padded."""
 
 
-def noise_of(settings: Settings, count: int = 1) -> Floats:
-    assert settings.camera.noise
-    return settings.camera.noise.as_array().repeat(count, 0)
-
-
 def tiling_for(settings: Settings, model: Model) -> Tiling:
     camera = settings.camera
-    return Tiling(camera.layout.shape, camera.pattern or "", model.manifest.size_rules)
+    return Tiling(camera.layout.shape, camera.pattern, model.manifest.size_rules)
 
 
-def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
+def prepare(readings: Array, settings: ResolvedSettings, model: Model) -> Noisy:
     """From (N, H, W) readings."""
-    camera, count, tiling = settings.camera, len(readings), tiling_for(settings, model)
+    camera = settings.camera
+    count = len(readings)
+    tiling = tiling_for(settings, model)
     measured = settings.signal(readings)
     clipped = clipping(readings, camera.saturated_dn)
     clipped.reshape(count, -1)[:, settings.defective] = 0
@@ -54,7 +51,7 @@ def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
         np.maximum(measured, np.float32(camera.span_dn), out=measured, where=saturated)
         untouchable = saturated if blank is None else saturated | blank
     signal, streaks = without_streaks(
-        measured, noise_of(settings, count), camera.span_dn, period(camera.pattern or ""), blank
+        measured, camera.noise.figures, camera.span_dn, period(camera.pattern), blank
     )
     if blank is not None:
         for marks, *images in zip(blank, signal, clipped, strict=True):
@@ -69,10 +66,11 @@ def prepare(readings: Array, settings: Settings, model: Model) -> Noisy:
     )
 
 
-def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
+def denoise(noisy: Noisy, settings: ResolvedSettings, model: Model) -> Floats:
     """(N, H, W) DN above black."""
     count, _, height, _ = noisy.signal.shape
-    cell, noise = height // noisy.share.shape[2], noise_of(settings, count)
+    cell = height // noisy.share.shape[2]
+    noise = settings.camera.noise.figures.for_graph(count)
 
     def run(strip: Strip) -> Floats:
         rows = strip.source
@@ -83,7 +81,6 @@ def denoise(noisy: Noisy, settings: Settings, model: Model) -> Floats:
             share=noisy.share[:, :, rows.start // cell : -(-rows.stop // cell)],
         )
         clean = output[:, 0, *strip.keep]
-        assert settings.camera.noise
         hold_within_noise(clean, noisy.measured.part(np.s_[:, strip.target]), settings.camera.noise)
         return clean
 

@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.colour import STEPS, table
 from shutterline.camera.errors import ServerError
-from shutterline.camera.settings import Settings
-from shutterline.camera.tone import STEPS, table
-from shutterline.server.pipeline.cores import each
+from shutterline.camera.stream.settings import Settings
 from shutterline.server.pipeline.denoise import tiling_for
-from shutterline.server.pipeline.runtime import Model
-from shutterline.server.pipeline.strips import Strip
+from shutterline.server.pipeline.parallel import each
+from shutterline.server.pipeline.registry.model import Model
+from shutterline.server.pipeline.tiling import Strip
 
 CACHED_VALUES = 250_000
 """Of a frame that needs no network, at a time."""
@@ -99,5 +99,5 @@ def develop(clean: Floats, gains: list[float], settings: Settings, isp: Model | 
 
     each(demosaic, tiling)
     if settings.output == "linear":
-        keep_samples(results, clean, scales, settings.camera.pattern or "")
+        keep_samples(results, clean, scales, settings.camera.pattern)
     return results

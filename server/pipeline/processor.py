@@ -9,21 +9,19 @@ import numpy as np
 from shutterline.camera.arrays import Array
 from shutterline.camera.description import MAX_RATIO, MAX_S, MIN_S
 from shutterline.camera.errors import InputError, ShutterlineError
-from shutterline.camera.frames import Frame, Result, Stamp
-from shutterline.camera.plausibility import check_data
-from shutterline.camera.ramp import check_exposure
-from shutterline.camera.sampling import MOST_SAMPLES, with_neighbours
-from shutterline.camera.settings import Settings
-from shutterline.camera.survey import Survey
-from shutterline.server.pipeline.buffer import Job, WindowBuffer
+from shutterline.camera.estimation.automatic import resolve
+from shutterline.camera.estimation.description_check import check_data
+from shutterline.camera.estimation.sample_frames import samples_of
+from shutterline.camera.files.clip import Clip
+from shutterline.camera.stream.frames import Frame, Result
+from shutterline.camera.stream.readout import check_exposure
+from shutterline.camera.stream.settings import ResolvedSettings, Settings
 from shutterline.server.pipeline.faults import unexpected
-from shutterline.server.pipeline.rsgr.restoring import Restoring
-from shutterline.server.pipeline.runtime import Model
-from shutterline.server.pipeline.selection import Selection
-from shutterline.server.pipeline.steps import Denoising, Timer
-from shutterline.server.pipeline.temporal.fusing import Fusing
-
-MODES = {"denoise": Denoising, "temporal": Fusing, "restore": Restoring}
+from shutterline.server.pipeline.modes import MODES, select_models
+from shutterline.server.pipeline.registry.model import Model
+from shutterline.server.pipeline.registry.selection import Selection
+from shutterline.server.pipeline.steps import Steps, Timer
+from shutterline.server.pipeline.windows import Job, WindowBuffer
 
 
 def check_frame(frame: Frame, settings: Settings) -> None:
@@ -43,14 +41,14 @@ def check_frame(frame: Frame, settings: Settings) -> None:
 
 class Processor:
     def __init__(
-        self, settings: Settings, selection: Selection, timer: Timer = nullcontext
+        self, settings: ResolvedSettings, selection: Selection, timer: Timer = nullcontext
     ) -> None:
-        self.steps = MODES[settings.mode](settings, selection, timer)
+        self.stage = MODES[settings.mode].stage(Steps(settings, selection, timer))
 
     def run(self, jobs: list[Job]) -> list[Result]:
         """One result for each wanted frame of consecutive windows, whatever goes wrong."""
         try:
-            return self.steps.run(jobs)
+            return self.stage.run(jobs)
         except ShutterlineError as error:
             fault = type(error)(str(error))  # without the traceback, which holds the frames
         except Exception as error:
@@ -60,19 +58,18 @@ class Processor:
         return [Result(jobs[0].frames[at].stamp, error=fault) for at in jobs[0].wanted]
 
 
-def plan(clip: Sequence[Array], settings: Settings) -> tuple[Settings, list[Job]]:
-    """The resolved settings and the windows of a short clip's readings."""
-    layout = settings.camera.layout
-    frames = [Frame(Stamp(index), layout.pack(readings)) for index, readings in enumerate(clip)]
-    survey, buffer = Survey(settings), WindowBuffer(settings.window)
-    for at in sorted(with_neighbours(range(len(frames)), MOST_SAMPLES)):
-        survey.add(frames[at])
-    jobs = [job for frame in frames for job in buffer.push(frame)]
-    return survey.resolve(), jobs + buffer.flush()
+def plan(frames: Sequence[Array], settings: Settings) -> tuple[ResolvedSettings, list[Job]]:
+    """The resolved settings and the windows of a short clip, as a server would have them."""
+    camera = settings.camera
+    clip = Clip(camera, len(frames), lambda at: camera.layout.pack(frames[at]))
+    resolved = resolve(settings, samples_of(clip, range(len(clip)), settings))
+    buffer = WindowBuffer(settings.window)
+    jobs = [job for at in range(len(clip)) for job in buffer.push(clip.read(at))]
+    return resolved, jobs + buffer.flush()
 
 
-def process(clip: Sequence[Array], settings: Settings, models: list[Model]) -> Array:
+def process(frames: Sequence[Array], settings: Settings, models: list[Model]) -> Array:
     """A short clip's readings, through the whole pipeline, with no server."""
-    settings, jobs = plan(clip, settings)
-    results = Processor(settings, Selection(models, settings)).run(jobs)
+    resolved, jobs = plan(frames, settings)
+    results = Processor(resolved, select_models(models, resolved)).run(jobs)
     return np.stack([result.unwrap() for result in results])

@@ -1,5 +1,6 @@
-"""The steps from frames to results. Temporal denoising and restoring add theirs in between."""
+"""The steps from frames to results, which every mode's stage puts together in its own way."""
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -9,14 +10,14 @@ from typing import TypeVar
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.frames import Frame, Result, Stamp
-from shutterline.camera.settings import Settings
-from shutterline.server.pipeline.buffer import Job
-from shutterline.server.pipeline.cores import each, free_cores
+from shutterline.camera.stream.frames import Frame, Result, Stamp
+from shutterline.camera.stream.settings import ResolvedSettings
 from shutterline.server.pipeline.denoise import Noisy, denoise, prepare
 from shutterline.server.pipeline.develop import burnt_share, develop
-from shutterline.server.pipeline.runtime import Model
-from shutterline.server.pipeline.selection import Selection
+from shutterline.server.pipeline.parallel import each, free_cores
+from shutterline.server.pipeline.registry.model import Model
+from shutterline.server.pipeline.registry.selection import Selection
+from shutterline.server.pipeline.windows import Job
 
 T = TypeVar("T")
 Timer = Callable[[str], AbstractContextManager[object]]
@@ -29,11 +30,11 @@ NOISE_IN_DOUBT = (
 )
 
 
-class Denoising:
+class Steps:
     """Each step takes a stack of frames that share their models."""
 
     def __init__(
-        self, settings: Settings, selection: Selection, timer: Timer = nullcontext
+        self, settings: ResolvedSettings, selection: Selection, timer: Timer = nullcontext
     ) -> None:
         self.settings, self.selection, self.timer = settings, selection, timer
 
@@ -83,9 +84,10 @@ class Denoising:
         ]
 
     def stacks(self, frames: list[Frame]) -> list[list[Frame]]:
-        layout = self.settings.camera.layout
-        most = max(STACK_PIXELS // (layout.width * layout.height), 1)
-        size = min(most, max(-(-len(frames) // free_cores()), most // 4))
+        most = max(STACK_PIXELS // self.settings.camera.layout.pixels, 1)
+        # A stack for each core, unless that makes them so small that overhead takes over.
+        for_each_core = math.ceil(len(frames) / free_cores())
+        size = min(most, max(for_each_core, most // 4))
 
         def models(frame: Frame) -> list[Model]:
             return [self.model(task, frame.stamp)[0] for task in self.selection.by_task]
@@ -97,12 +99,20 @@ class Denoising:
         """One answer for each frame, from `work` on stacks of them."""
         return [answer for answers in each(work, self.stacks(frames)) for answer in answers]
 
-    def run(self, jobs: list[Job]) -> list[Result]:
-        def whole(frames: list[Frame]) -> list[Result]:
-            readings, results = self.read(frames)
-            return self.finish(*self.denoise(self.prepare(readings, frames[0].stamp), results))
 
-        return self.stacked(whole, [job.frames[at] for job in jobs for at in job.wanted])
+class DenoiseStage:
+    def __init__(self, steps: Steps) -> None:
+        self.steps = steps
+
+    def complete(self, frames: list[Frame]) -> list[Result]:
+        readings, results = self.steps.read(frames)
+        noisy = self.steps.prepare(readings, frames[0].stamp)
+        light, results = self.steps.denoise(noisy, results)
+        return self.steps.finish(light, results)
+
+    def run(self, jobs: list[Job]) -> list[Result]:
+        frames = [job.frames[at] for job in jobs for at in job.wanted]
+        return self.steps.stacked(self.complete, frames)
 
 
 def served(result: Result, model: Model, notes: list[str]) -> Result:

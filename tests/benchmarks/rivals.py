@@ -19,8 +19,8 @@ from shutterline.client.commands.benchmark import measure, simulated_camera
 from shutterline.export.folder import write_model
 from shutterline.export.graph import to_onnx
 from shutterline.models.networks.nafnet import NafNet
-from shutterline.models.training.presets import PAPER_ISP, PAPER_NAFNET, PRESETS
-from shutterline.server.pipeline.manifest import SizeRules
+from shutterline.models.training.recipes.presets import PAPER_ISP, PAPER_NAFNET, PRESETS
+from shutterline.server.pipeline.registry.manifest import SizeRules
 from tests.running import Server
 
 SIZES = ["256x256", "640x640", "2560x1920"]

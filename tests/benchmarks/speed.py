@@ -15,7 +15,7 @@ from pathlib import Path
 import grpc
 import numpy as np
 
-from shutterline.camera.settings import Settings
+from shutterline.camera.stream.settings import Settings
 from shutterline.client import Client
 from shutterline.client.commands.benchmark import (
     FRAMES,
@@ -29,10 +29,10 @@ from shutterline.proto import shutterline_pb2 as pb
 from shutterline.proto.convert import settings_message
 from shutterline.proto.pieces import bundled, split
 from shutterline.proto.shutterline_pb2_grpc import ShutterlineStub
-from shutterline.server.batch import batch_limit
-from shutterline.server.pipeline.library import Library
+from shutterline.server.pipeline.modes import select_models
 from shutterline.server.pipeline.processor import Processor, plan
-from shutterline.server.pipeline.selection import Selection
+from shutterline.server.pipeline.registry.library import Library
+from shutterline.server.scheduling.batch import batch_limit
 from tests.benchmarks import rivals
 from tests.benchmarks.readers import readers
 from tests.running import SAMPLE, Server, peak_mb, seconds, succeed
@@ -158,7 +158,10 @@ def serving():
     camera, models = simulated_camera("2560x1920", "RGGB"), Library().models
     for tier in TIERS:
         settings, jobs = plan(simulated_frames(camera), Settings(camera=camera, tier=tier))
-        processor, size = Processor(settings, Selection(models, settings)), batch_limit(settings)
+        processor, size = (
+            Processor(settings, select_models(models, settings)),
+            batch_limit(settings),
+        )
         batches = [jobs[at : at + size] for at in range(0, FRAMES, size)]
         processor.run(batches[0])
         rounds = []

@@ -15,24 +15,23 @@ import rawpy
 from PIL import Image
 from torch import nn
 
-from shutterline.camera.colour import XYZ_FROM_SRGB
+from shutterline.camera.colour import XYZ_FROM_SRGB, from_srgb
 from shutterline.camera.mosaic import mosaic
-from shutterline.camera.tone import from_srgb
 from shutterline.client import Client, open_clip
 from shutterline.export.folder import write_model
 from shutterline.export.graph import to_onnx
-from shutterline.models.data.own_camera import OwnCamera
-from shutterline.models.data.photos import Photos, open_photo
-from shutterline.models.data.sensor import Sensor
+from shutterline.models.data.simulation.sensor import Sensor
+from shutterline.models.data.sources.own_camera import OwnCamera
+from shutterline.models.data.sources.photos import Photos, open_photo
 from shutterline.models.networks import nafnet
 from shutterline.models.scoring.denoising import TEST_SENSOR, scenes, score, score_on_camera
 from shutterline.models.scoring.measures import psnr
-from shutterline.models.training.camera import CameraRecipe
 from shutterline.models.training.loop import Trainer
-from shutterline.models.training.presets import CAMERA
-from shutterline.models.training.recipe import Sources
-from shutterline.server.pipeline.library import SHIPPED
-from shutterline.server.pipeline.runtime import Model
+from shutterline.models.training.recipes.camera import CameraRecipe
+from shutterline.models.training.recipes.presets import CAMERA
+from shutterline.models.training.recipes.recipe import Sources
+from shutterline.server.pipeline.registry.library import SHIPPED
+from shutterline.server.pipeline.registry.model import Model
 from tests.camera.files.makers import write_dng
 from tests.running import ROOT, SHARED, succeed
 from tests.scenes import camera

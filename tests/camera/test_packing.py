@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from shutterline.camera.errors import InputError
+from shutterline.camera.estimation.description_check import check_description, twins
 from shutterline.camera.layout import Layout
 from shutterline.camera.packing import DEPTHS, pack, packed_size, unpack
-from shutterline.camera.plausibility import check_description, twins
 from tests.scenes import expose, scene, sensed
 
 TWELVE, TEN = [0xABC, 0x123], [0x2AB, 0x155, 0x3C3, 0x00E]

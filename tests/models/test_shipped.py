@@ -7,8 +7,8 @@ import torch
 from pydantic import TypeAdapter
 
 from shutterline.export.graph import check
-from shutterline.models.training.presets import AnyRecipe
-from shutterline.server.pipeline.library import SHIPPED, Library
+from shutterline.models.training.recipes.presets import AnyRecipe
+from shutterline.server.pipeline.registry.library import SHIPPED, Library
 from tests.running import run, succeed
 
 

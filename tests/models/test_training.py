@@ -11,16 +11,16 @@ from shutterline.client import Client, open_clip
 from shutterline.export.graph import check
 from shutterline.models.cli import build_parser
 from shutterline.models.commands.train import Training
-from shutterline.models.data.clips import Rig
-from shutterline.models.data.filmed import FilmedPairs
-from shutterline.models.data.moving import Course, Layer, MovingScene, with_alpha
-from shutterline.models.data.sensor import Sensor
+from shutterline.models.data.simulation.moving_scenes import Course, Layer, MovingScene, with_alpha
+from shutterline.models.data.simulation.rsgr_camera import Rig
+from shutterline.models.data.simulation.sensor import Sensor
+from shutterline.models.data.sources.rsgr_pairs import FilmedPairs
 from shutterline.models.training.loop import Trainer
-from shutterline.models.training.presets import PRESETS
-from shutterline.models.training.recipe import Sources
-from shutterline.models.training.restoring import blend
-from shutterline.server.pipeline.library import SHIPPED
-from shutterline.server.pipeline.rsgr.candidates import Candidates
+from shutterline.models.training.recipes.presets import PRESETS
+from shutterline.models.training.recipes.recipe import Sources
+from shutterline.models.training.recipes.restoring import blend
+from shutterline.server.pipeline.registry.library import SHIPPED
+from shutterline.server.pipeline.restore.candidates import Candidates
 from tests.running import ROOT, SAMPLE, refusal, succeed
 from tests.scenes import SENSOR, expose, psnr, scene, sensed
 

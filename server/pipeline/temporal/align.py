@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.motion import Flow, blurred, flow, grid, resized, reverse, sample
-from shutterline.server.pipeline.temporal.polish import nothing_pulls, polished
+from shutterline.server.pipeline.motion import Flow, blurred, flow, grid, resized, reverse, sample
+from shutterline.server.pipeline.temporal.subpixel import is_at_rest, to_subpixel
 
 CELL = 4
 """Pixels to a side of the cells that motion and weights are given for."""
@@ -41,13 +41,13 @@ def step_between(first: Thumbnails, second: Thumbnails) -> tuple[Floats, Floats]
     unmoved = blurred(np.abs(after - before), 2)
     found = flow(before, after) or Flow(at_rest, unmoved, 0)
     # In noise some motion always fits a little better, and following it would blur still wires.
-    if found.mismatch.mean() >= WHOLE_FIT * unmoved.mean() and nothing_pulls(
+    if found.mismatch.mean() >= WHOLE_FIT * unmoved.mean() and is_at_rest(
         first.half, second.half, at_rest
     ):
         offsets = found.offsets * (found.mismatch < LOCAL_FIT * unmoved)[..., None]
     else:
-        offsets = polished(first.cells, second.cells, found.offsets)
-        offsets = polished(first.half, second.half, offsets)
+        offsets = to_subpixel(first.cells, second.cells, found.offsets)
+        offsets = to_subpixel(first.half, second.half, offsets)
     return offsets, reverse(offsets)
 
 

@@ -6,9 +6,9 @@ import tifffile
 from shutterline.camera.errors import InputError
 from shutterline.camera.layout import Layout
 from shutterline.camera.mosaic import BAYER, mosaic
-from shutterline.camera.motion import blurred
 from shutterline.camera.packing import DEPTHS, packed_size
 from shutterline.client import Camera, open_clip
+from shutterline.server.pipeline.motion import blurred
 from tests.camera.files.makers import write_cine, write_dng, write_mraw, write_seq
 from tests.scenes import psnr, scene
 

@@ -1,0 +1,1 @@
+"""What sample frames show about a camera, and whether they fit its description."""

@@ -1,0 +1,1 @@
+"""Training batches, a module for each kind of model."""

@@ -1,0 +1,1 @@
+"""Simulated scenes, and the sensors that film them, with every source of noise."""

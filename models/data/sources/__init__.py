@@ -1,0 +1,1 @@
+"""Real data on disk: photos, video, dark frames and filmed pairs."""

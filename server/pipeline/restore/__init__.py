@@ -1,0 +1,1 @@
+"""Restoring global-shutter frames from a rolling shutter with global reset."""

@@ -1,1 +1,0 @@
-"""Restoring global-shutter video: the physics first, then a network to finish."""

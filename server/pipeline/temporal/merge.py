@@ -1,0 +1,165 @@
+"""A frame and its aligned neighbours, as one frame with less noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.correction.streaks import without_streaks
+from shutterline.camera.description import NoiseFigures
+from shutterline.camera.estimation.noise import measure_bands, tiles_of
+from shutterline.camera.mosaic import period
+from shutterline.camera.stream.settings import WINDOWS, ResolvedSettings
+from shutterline.server.pipeline.denoise import Noisy
+from shutterline.server.pipeline.motion import grid, resized, sample
+from shutterline.server.pipeline.parallel import each
+from shutterline.server.pipeline.registry.model import Model
+from shutterline.server.pipeline.temporal.align import CELL, cells, chained, seen_by, warp
+from shutterline.server.pipeline.tiling import Strip, Tiling
+
+NEIGHBOURS = WINDOWS["temporal"].span - 1
+BLOCKS = 2048
+"""Enough to measure the fixed pattern's share to about 1%."""
+PATTERN_REACH_PX = 6
+"""Over moves of less than this, a fixed pattern smears into blotches rather than averaging out."""
+
+
+class Source(NamedTuple):
+    """What a frame gives to those around it."""
+
+    colours: Floats
+    """Its signal, `by_colour`."""
+    streaks: Floats
+    blank: Array | None
+
+
+class Neighbour(NamedTuple):
+    colours: Floats
+    streaks: Floats
+    offsets: Floats
+    filmed: Array | None
+    """Marks the cells that those offsets do not take into a mask, if it has one."""
+
+    @classmethod
+    def of(cls, source: Source, offsets: Floats) -> "Neighbour":
+        filmed, size = None, offsets.shape[:2]
+        if source.blank is not None:
+            masked = resized(source.blank.astype(np.float32), *size)
+            filmed = sample(masked, grid(*size) + offsets) == 0
+        return cls(source.colours, source.streaks, offsets, filmed)
+
+
+def neighbours_of(
+    at: int, frames: list[Source], steps: list[tuple[Floats, Floats]]
+) -> list[Neighbour]:
+    """Of one of a window's frames. `steps` lead to each next one."""
+    backwards = [back for _, back in reversed(steps[:at])]
+    forwards = [on for on, _ in steps[at:]]
+    offsets = chained(backwards) + chained(forwards)
+    others = frames[:at][::-1] + frames[at + 1 :]
+    return [Neighbour.of(frame, way) for frame, way in zip(others, offsets, strict=True)]
+
+
+def stack(
+    neighbours: list[Neighbour], rows: slice, shape: tuple[int, ...]
+) -> tuple[Floats, Floats]:
+    """The fuser's aligned `rows`, which have this shape, and what each neighbour has seen."""
+    aligned = np.empty((NEIGHBOURS, *shape), np.float32)
+    seen = np.zeros((NEIGHBOURS, *(side // CELL for side in shape)), np.float32)
+    aligned[len(neighbours) :] = 0
+    for (colours, _, offsets, filmed), out, view in zip(neighbours, aligned, seen, strict=False):
+        warp(colours, offsets, rows, out)
+        view[...] = seen_by(offsets, cells(rows))
+        if filmed is not None:
+            view *= filmed[cells(rows)]
+    return aligned, seen
+
+
+def pattern_left(moves_px: Array) -> float:
+    """How much of a fixed pattern outlasts averaging over these (..., 2) moves."""
+    return float(np.exp(-(moves_px**2).sum(-1) / PATTERN_REACH_PX**2).mean())
+
+
+def fixed_share(
+    own: Floats, neighbours: list[Neighbour], noise: NoiseFigures, period: int
+) -> float:
+    """How much of the noise cannot average out, being the sensor's fixed pattern.
+
+    That is what two frames share where they show no texture, for as long as the scene stays put.
+    """
+    first = tiles_of(own[::period, ::period], BLOCKS)
+    second = tiles_of(neighbours[0].colours[..., 0], BLOCKS)
+    level, texture, together = measure_bands(first + second).T
+    _, _, apart = measure_bands(first - second).T
+    texture = texture / (noise.read_dn**2 + noise.shot_dn * level.clip(0) / 2)
+    noisy = (np.ptp(first, axis=1) > 0) & (np.ptp(second, axis=1) > 0)  # masks are not
+    if not noisy.any():
+        return 0.0
+    quiet = noisy & (texture <= np.median(texture[noisy]))
+    shared = (together - apart)[quiet].sum() / ((together + apart)[quiet].sum() + 1e-9)
+    moves_px = CELL * np.array([other.offsets[::8, ::8] for other in neighbours])
+    return max(float(shared), 0) * pattern_left(moves_px)
+
+
+def mean_streaks(own: Floats, neighbours: list[Neighbour], weights: Floats) -> Floats:
+    """(H,): what was taken from the rows of a mean that has these (K, h) weights."""
+    rows, weights = np.arange(len(own)), weights.repeat(CELL, 1)
+    mean = (1 - weights.sum(0)) * own
+    for (_, streaks, offsets, _), weight in zip(neighbours, weights, strict=False):
+        drop = 2 * np.rint(offsets[:, ::8, 1].mean(1) * CELL / 2).astype(int).repeat(CELL)
+        mean += weight * streaks.take(rows + drop, mode="clip")
+    # Rows that found no partners have the streaks of one frame, which are best left removed.
+    averaged: Floats = (
+        mean * (weights.sum(0) * (len(neighbours) + 1) / len(neighbours)).clip(0, 1) ** 2
+    )
+    return averaged
+
+
+def keep_light(own: Floats, fused: Floats, read_dn: float) -> None:
+    """Give `fused` the frame's own total light, in place, so that flicker comes through."""
+    wanted, found = (float(x.mean(1).mean(dtype=float)) for x in (own, fused))
+    # A lamp scales the scene. In the dark there is no scene to scale, so the rest is an offset.
+    gain = (wanted - found) * max(found, 0) / (found**2 + (read_dn / 4) ** 2)
+    fused *= 1 + gain
+    fused += wanted - found * (1 + gain)
+
+
+def fuse(
+    own: Noisy, neighbours: list[Neighbour], settings: ResolvedSettings, model: Model
+) -> Noisy:
+    if not neighbours:
+        return own
+    camera = settings.camera
+    noise = camera.noise.figures
+    step = period(camera.pattern)
+    signal = own.signal[0, 0]
+    fused = np.empty_like(signal)
+    share = np.empty([side // CELL for side in signal.shape], np.float32)
+    row_weights = np.empty((NEIGHBOURS, len(share)), np.float32)
+
+    def run(strip: Strip) -> None:
+        part, keep = signal[strip.source], strip.keep[0]
+        aligned, seen = stack(neighbours, strip.source, part.shape)
+        mean, left, weights = model.outputs(
+            signal=part[None, None],
+            neighbours=aligned[None],
+            seen=seen[None],
+            noise=noise.for_graph(),
+        )
+        fused[strip.target] = mean[0, 0, keep]
+        share[cells(strip.target)] = left[0, 0, cells(keep)]
+        row_weights[:, cells(strip.target)] = weights[0, :, cells(keep)].mean(2)
+
+    each(run, Tiling(signal.shape, "mono", model.manifest.size_rules))
+    share += fixed_share(signal, neighbours, noise, step) * (1 - share)
+    # Removing one frame's streaks takes a little of the scene too, the same in every frame. The
+    # mean has far weaker streaks, so they are put back and removed with a lighter hand.
+    fused += mean_streaks(own.streaks[0], neighbours, row_weights)[:, None]
+    weaker = noise._replace(
+        read_dn=noise.read_dn * np.sqrt(share.mean()),
+        row_dn=noise.row_dn * np.sqrt(np.float32(1 / (len(neighbours) + 1))),
+        column_dn=np.float32(0),
+    )
+    (fused,), _ = without_streaks(fused[None], weaker, camera.span_dn, step, own.blank)
+    keep_light(signal, fused, float(noise.read_dn))
+    return own._replace(signal=fused[None, None], share=share[None, None])

@@ -1,0 +1,1 @@
+"""Which streams are admitted, and whose frames run next."""

@@ -1,0 +1,56 @@
+"""Windows that share one turn. A batch never waits: it grows only while the worker is busy."""
+
+import threading
+import time
+from dataclasses import replace
+
+from shutterline.camera.stream.frames import Result
+from shutterline.camera.stream.settings import Settings
+from shutterline.server.pipeline.modes import MODES
+from shutterline.server.pipeline.parallel import CORES
+from shutterline.server.pipeline.processor import Processor
+from shutterline.server.pipeline.windows import Job
+
+MAX_WINDOWS = 128
+CORE_PIXELS = 1_000_000
+"""Each core's share of a batch: enough that little is lost waiting for the slowest."""
+
+
+def batch_limit(settings: Settings) -> int:
+    """Enough small frames to fill the cores. Two large ones overlap each other's serial steps."""
+    if not MODES[settings.mode].batched:
+        return 1
+    frames = CORES * (CORE_PIXELS // settings.camera.layout.pixels)
+    return min(max(frames, min(CORES, 2)), MAX_WINDOWS)
+
+
+class Batch:
+    def __init__(self, first: Job, limit: int, *, cut_short: bool) -> None:
+        self.jobs = [first]
+        self.windows = 1
+        self.limit = limit
+        self.cut_short = cut_short
+        self.started_s = self.done_s = 0.0
+        self.lock = threading.Lock()
+
+    def add(self, job: Job) -> bool:
+        """Whether there was still room and time."""
+        with self.lock:
+            if fits := not self.started_s and self.windows < self.limit:
+                self.jobs.append(job)
+                self.windows += 1
+        return fits
+
+    @property
+    def waiting(self) -> int:
+        return 0 if self.started_s else sum(len(job.wanted) for job in self.jobs)
+
+    def run(self, processor: Processor) -> list[Result]:
+        with self.lock:
+            self.started_s = time.perf_counter()
+        results = processor.run(self.jobs)
+        self.jobs = []  # they hold the frames
+        self.done_s = time.perf_counter()
+        return (
+            [replace(result, cut_short=True) for result in results] if self.cut_short else results
+        )
