@@ -54,7 +54,8 @@ def likely_packings(probe: bytes, size_bytes: int, given: Camera) -> list[tuple[
 
 def autocorrelation(values: Array) -> Array:
     """The mean product of values at each distance."""
-    sums = np.fft.irfft(np.abs(np.fft.rfft(values, 2 * len(values))) ** 2)[: len(values)]
+    padded = 1 << (2 * len(values) - 1).bit_length()  # other lengths can take ten times as long
+    sums = np.fft.irfft(np.abs(np.fft.rfft(values, padded)) ** 2)[: len(values)]
     return sums / np.arange(len(values), 0, -1)
 
 
