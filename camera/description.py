@@ -50,10 +50,12 @@ def one_or_four(levels: tuple[float, ...]) -> tuple[float, ...]:
 AnyCase = BeforeValidator(any_case)
 Numbers = BeforeValidator(numbers)
 Typed = BeforeValidator(lambda value: parse_seconds(value) if isinstance(value, str) else value)
-MIN_S, MAX_S = 1e-9, 1e4
+MIN_S = 1e-9
+MAX_S = 1e4
 MAX_RATIO = 1e5
 """Far beyond any camera: these catch only a wrong unit."""
 ROUNDING_DN = 12**-0.5
+"""The standard deviation of rounding to whole DN, which even a perfect sensor has."""
 Seconds = Annotated[float, Field(ge=MIN_S, le=MAX_S), Typed]
 Level = Annotated[float, Field(ge=0, le=65_535)]
 BlackLevels = Annotated[

@@ -4,6 +4,7 @@ Every bit-packed form is one rule: where each bit of each pixel lies in a small 
 Packing and unpacking both follow from that rule, as shifts and masks on whole groups.
 """
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
@@ -82,15 +83,15 @@ def group_of(packing: str, bits: int) -> Group:
         target = 16 * pixel + bit
         masks[target - bit_position(packing, bits, pixels, pixel, bit)] |= 1 << target
     order = ">" if packing == "msb-first" else "<"
-    return Group(pixels, -(-pixels * bits // 8), f"{order}u{2 * pixels}", masks)
+    return Group(pixels, math.ceil(pixels * bits / 8), f"{order}u{2 * pixels}", masks)
 
 
 def packed_size(pixels: int, packing: str, bits: int) -> int:
     """Bytes that hold `pixels`. Bit streams may end inside a group; the others fill it."""
     if packing in ("pfnc", "msb-first"):
-        return -(-pixels * bits // 8)
+        return math.ceil(pixels * bits / 8)
     group = group_of(packing, bits)
-    return -(-pixels // group.pixels) * group.size_bytes
+    return math.ceil(pixels / group.pixels) * group.size_bytes
 
 
 def shifted(words: Array, left: int) -> Array:
@@ -104,7 +105,8 @@ def unpack(lines: Array, count: int, packing: str, bits: int) -> Array:
         words = words.astype(words.dtype.newbyteorder("="), copy=False)
         return words >> (16 - bits) if packing.endswith("-msb") else words
     group = group_of(packing, bits)
-    groups, word = -(-count // group.pixels), np.dtype(f"<u{2 * group.pixels}")
+    groups = math.ceil(count / group.pixels)
+    word = np.dtype(f"<u{2 * group.pixels}")
     stored = np.zeros(len(lines) * groups * group.size_bytes + word.itemsize, np.uint8)
     size = packed_size(count, packing, bits)
     stored[: -word.itemsize].reshape(len(lines), -1)[:, :size] = lines[:, :size]
@@ -122,7 +124,8 @@ def pack(pixels: Array, packing: str, bits: int) -> Array:
     if packing in WORDS:
         words = pixels.astype(np.uint16) << (16 - bits) if packing.endswith("-msb") else pixels
         return np.ascontiguousarray(words, WORDS[packing]).view(np.uint8)
-    group, (lines, count) = group_of(packing, bits), pixels.shape
+    group = group_of(packing, bits)
+    lines, count = pixels.shape
     whole = np.pad(pixels.astype("<u2", order="C"), ((0, 0), (0, -count % group.pixels)))
     words = whole.view(f"<u{2 * group.pixels}")
     stored = np.zeros_like(words)

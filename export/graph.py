@@ -18,6 +18,7 @@ OPSET = 19
 TOLERANCE = 2e-4
 """Of the output's largest value."""
 HALF_TOLERANCE = 1e-2
+"""Half precision keeps three digits, so its graph is held to a looser match."""
 SHAPES = [(2, 64, 96), (1, 192, 64)]
 """Batch, height and width: the first is exported, and both are checked."""
 Examples = Callable[[int, int, int], dict[str, Tensor]]
@@ -30,7 +31,8 @@ def free_axes(inputs: dict[str, Tensor], alignment: int) -> dict[str, dict[int, 
     Saying that a frame's sides are aligned shows onnxruntime which shapes are equal, and it fuses
     only those.
     """
-    free, size = torch.export.Dim.DYNAMIC, SHAPES[0][1:]
+    free = torch.export.Dim.DYNAMIC
+    size = SHAPES[0][1:]
     aligned = [alignment * torch.export.Dim(name) for name in ("rows", "columns")]
     return {
         name: {0: free}

@@ -20,7 +20,8 @@ BUNDLE = Reply.BUNDLE_FIELD_NUMBER << 3 | WITH_LENGTH
 
 def as_field(key: int, parts: Encoded) -> Encoded:
     """The key, the length seven bits at a time, and then the content."""
-    prefix, size = [key], sum(map(len, parts))
+    prefix = [key]
+    size = sum(map(len, parts))
     while size > 127:
         prefix.append(size & 127 | 128)
         size >>= 7
@@ -31,13 +32,18 @@ def number_at(wire: memoryview, at: int) -> tuple[int, int]:
     """A number that is stored as those lengths are, and where it ends."""
     number = shift = 0
     while wire[at] > 127:
-        number, shift, at = number | (wire[at] & 127) << shift, shift + 7, at + 1
+        number = number | (wire[at] & 127) << shift
+        shift = shift + 7
+        at = at + 1
     return number | wire[at] << shift, at + 1
 
 
 def replies_in(wire: memoryview) -> Iterator[tuple[Reply, Data]]:
     """A reply, or each of a bundle, beside its data."""
-    reply, data, end, is_bundle = Reply(), wire[:0], 0, False
+    reply = Reply()
+    data = wire[:0]
+    end = 0
+    is_bundle = False
     while (start := end) < len(wire):
         key, body = number_at(wire, start)
         if key & 7 in FIXED_BYTES:

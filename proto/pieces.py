@@ -13,9 +13,12 @@ from shutterline.proto.shutterline_pb2 import Reply, Request
 
 M = TypeVar("M", Request, Reply)
 PIECE_BYTES = 3 << 20
+"""Under gRPC's default limit of 4 MiB a message, so that stock stubs need no options."""
 MAX_PIECES = 1 << 17
+"""Bounds the work that a peer can cause with tiny pieces."""
 MAX_BUNDLE = 256
 UNARY_BYTES = 4_000_000
+"""A single call cannot be split, so its frame must fit in gRPC's default limit."""
 
 
 def split(first: M, data: Data = b"") -> Iterator[Encoded]:
@@ -76,5 +79,8 @@ class Joiner(Generic[M]):
         if message.more:
             self.first = first
             return None
-        pieces, self.first, self.pieces, self.size_bytes = self.pieces, None, [], 0
+        pieces = self.pieces
+        self.first = None
+        self.pieces = []
+        self.size_bytes = 0
         return first, pieces

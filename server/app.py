@@ -76,7 +76,8 @@ async def serve(
         # Bounds the calls that have not yet said what they want, and so are not yet admitted.
         maximum_concurrent_rpcs=4 * config.max_streams + 16,
     )
-    scheduler, status = Scheduler(library.device.count), health.aio.HealthServicer()
+    scheduler = Scheduler(library.device.count)
+    status = health.aio.HealthServicer()
     servicer = Servicer(config, library, scheduler)
     server.add_generic_rpc_handlers([handlers(servicer)])
     health_pb2_grpc.add_HealthServicer_to_server(status, server)

@@ -61,7 +61,8 @@ async def run(config: "Config", *, private: bool) -> None:
     )
     # A private server runs one job, so it loads only the models that the job needs.
     library = Library(config.models, device, warm=not private)
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    stop = asyncio.Event()
+    loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     await serve(config, library, stop, announce)

@@ -102,15 +102,15 @@ class Meter:
     """Counts one stream's work. A frame is labelled with its restorer, or else its denoiser."""
 
     def __init__(self, selection: Selection) -> None:
-        settings, layout = selection.settings, selection.settings.camera.layout
+        settings = selection.settings
+        layout = selection.settings.camera.layout
         self.task = task = settings.mode
-        self.frame_pixels, self.fallbacks = layout.width * layout.height, selection.fallbacks
+        self.frame_pixels = layout.width * layout.height
+        self.fallbacks = selection.fallbacks
         self.main_models = {model.name for model in selection.by_task[settings.task]}
-        self.ok, self.pixels, self.clipped = (
-            FRAMES.labels(task, "ok"),
-            PIXELS.labels(task),
-            CLIPPED.labels(task),
-        )
+        self.ok = FRAMES.labels(task, "ok")
+        self.pixels = PIXELS.labels(task)
+        self.clipped = CLIPPED.labels(task)
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:

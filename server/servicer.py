@@ -52,9 +52,11 @@ log = logging.getLogger(__name__)
 async def with_status(call: Awaitable[T], context: Any) -> T:
     """Give the call an id, and each failure its status. Only our own sentences reach the caller."""
     STREAM_ID.set(secrets.token_hex(6))
-    outcome, fault = "cancelled", None
+    outcome = "cancelled"
+    fault = None
     try:
-        result, outcome = await call, "ok"
+        result = await call
+        outcome = "ok"
         return result
     except ShutterlineError as error:
         fault = type(error)(str(error))  # without the traceback, which holds the frames
@@ -75,7 +77,9 @@ async def with_status(call: Awaitable[T], context: Any) -> T:
 
 class Servicer:
     def __init__(self, config: Config, library: Library, scheduler: Scheduler) -> None:
-        self.config, self.library, self.scheduler = config, library, scheduler
+        self.config = config
+        self.library = library
+        self.scheduler = scheduler
         self.admission = Admission(
             config.memory_mb * 10**6, config.max_streams, library.device.count
         )
@@ -134,7 +138,8 @@ class Servicer:
             self.wires.remove(wire)
 
     async def one_frame(self, request: pb.DenoiseFrameRequest, peer: str) -> pb.DenoiseFrameReply:
-        settings, reply = settings_from(request.settings, "denoise"), pb.DenoiseFrameReply()
+        settings = settings_from(request.settings, "denoise")
+        reply = pb.DenoiseFrameReply()
 
         async def frames() -> Incoming:
             yield Frame(stamp_from(request.stamp), request.data), time.perf_counter()
@@ -194,7 +199,8 @@ def handlers(servicer: Servicer) -> grpc.GenericRpcHandler:
     """As the generated ones, except that streams encode their own replies."""
 
     def handler(method: MethodDescriptor) -> Any:
-        call, parse = getattr(servicer, method.name), getattr(pb, method.input_type.name).FromString
+        call = getattr(servicer, method.name)
+        parse = getattr(pb, method.input_type.name).FromString
         if method.server_streaming:
             return grpc.stream_stream_rpc_method_handler(call, parse)
         return grpc.unary_unary_rpc_method_handler(call, parse, methodcaller("SerializeToString"))

@@ -34,7 +34,8 @@ def replies(item: Settings | Result) -> Iterator[Encoded]:
 
 class Wire:
     def __init__(self, context: Any, stall_s: float) -> None:
-        self.context, self.stall_s = context, stall_s
+        self.context = context
+        self.stall_s = stall_s
         self.ending = False
         self.deadline: asyncio.Timeout | None = None
         self.unread: deque[pb.Request] = deque()
@@ -68,7 +69,8 @@ class Wire:
         return self.unread.popleft()
 
     async def data_of(self, first: pb.Request, limit_bytes: int) -> bytes:
-        joiner, message = Joiner[pb.Request](limit_bytes), first
+        joiner = Joiner[pb.Request](limit_bytes)
+        message = first
         while not (whole := joiner.add(message, message.data)):
             if (following := await self.read()) is None:
                 raise InputError("The stream ended while `more` was set.")
@@ -77,7 +79,8 @@ class Wire:
 
     async def frames(self, settings: Settings) -> AsyncIterator[tuple[Frame | Flush, float]]:
         # A frame of the wrong size fails alone, unless it is wrong by far.
-        limit_bytes, next_index = 2 * settings.camera.layout.frame_bytes + PIECE_BYTES, 0
+        limit_bytes = 2 * settings.camera.layout.frame_bytes + PIECE_BYTES
+        next_index = 0
         while (message := await self.read(patient=True)) is not None:
             if message.HasField("settings"):
                 raise InputError("A stream's settings cannot change; open another stream.")

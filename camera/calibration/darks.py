@@ -11,7 +11,9 @@ from shutterline.camera.errors import InputError
 from shutterline.camera.mosaic import period
 
 MIN_FRAMES = 8
+"""The mean of fewer keeps over a third of the read noise, which would pass for a pattern."""
 MAX_ZERO_SHARE = 0.01
+"""More readings at zero mean that the noise is cut off, and would be measured too low."""
 OUTLIER = 6
 """Standard deviations."""
 SHADING = 3
@@ -23,8 +25,10 @@ class Moments:
 
     def __init__(self, first: Array) -> None:
         # Sums about the first value keep their precision.
-        self.origin, self.count = first.astype(np.float32), 1
-        self.total, self.squares = np.zeros(first.shape), np.zeros(first.shape)
+        self.origin = first.astype(np.float32)
+        self.count = 1
+        self.total = np.zeros(first.shape)
+        self.squares = np.zeros(first.shape)
 
     def add(self, values: Array) -> None:
         change = values.astype(np.float32) - self.origin
@@ -115,8 +119,10 @@ def measure_darks(
         for running, part in zip(moments, parts, strict=False):
             running.add(part)
         moments = moments or list(map(Moments, parts))
-    mean, variance = moments[0].mean, moments[0].variance
-    (height, width), step = mean.shape, period(camera.pattern)
+    mean = moments[0].mean
+    variance = moments[0].variance
+    height, width = mean.shape
+    step = period(camera.pattern)
     if not (typical := float(np.median(variance))) and not variance.any():
         raise InputError("The darks are all the same frame, so they hold no noise to measure.")
 

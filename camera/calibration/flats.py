@@ -17,6 +17,7 @@ from shutterline.camera.mosaic import planes
 STEADY = 0.005
 """Frames whose brightness differs by less than this share belong to one group."""
 MAX_SATURATED = 0.002
+"""Room for stuck pixels. Clipping beyond that lowers the variance that gives the gain."""
 LINEAR_RANGE = 0.7
 """Of full scale. Sensors bend above it, so EMVA 1288 fits below."""
 MIN_EXPONENT = 0.7
@@ -56,9 +57,11 @@ class PhotonTransfer:
 def groups_of(
     frames: Iterable[Array], darks: DarkMeasurement, camera: DescribedCamera
 ) -> Iterator[Group]:
-    pattern, good = camera.pattern, np.isfinite(darks.dark_map)
+    pattern = camera.pattern
+    good = np.isfinite(darks.dark_map)
     masks = planes(good, pattern)
-    group, last = None, None
+    group = None
+    last = None
     for position, frame in enumerate(frames):
         readings = frame[good]
         # A pile at the top shows saturation even where the white level was never stated.
@@ -87,7 +90,8 @@ def groups_of(
                     ]
                 )
             )
-            group.last, group.saturated = position, group.saturated or saturated
+            group.last = position
+            group.saturated = group.saturated or saturated
         else:
             yield from filter(None, [group])
             group = Group(position, position, saturated)
@@ -103,9 +107,10 @@ def photon_transfer(
 ) -> PhotonTransfer:
     def names(groups: list[Group]) -> str:
         listed = ", ".join(group.name(frame_names) for group in groups[:12])
-        return listed + f" and {len(groups) - 12} more" * (len(groups) > 12)
+        return f"{listed} and {len(groups) - 12} more" if len(groups) > 12 else listed
 
-    groups, notes = list(groups_of(frames, darks, camera)), []
+    groups = list(groups_of(frames, darks, camera))
+    notes = []
     if saturated := [group for group in groups if group.saturated]:
         notes.append(f"Skipped saturated flats {names(saturated)}.")
     lone = [group for group in groups if not (group.saturated or group.pairs)]
@@ -121,7 +126,8 @@ def photon_transfer(
             f"Skipped flats {names(lone)}: flicker, or the only frame at their brightness."
         )
     points = np.concatenate([group.points for group in usable] or [np.empty((0, 2))])
-    least_dn, most_dn = 5 * darks.temporal_dn, LINEAR_RANGE * camera.span_dn
+    least_dn = 5 * darks.temporal_dn
+    most_dn = LINEAR_RANGE * camera.span_dn
     if np.count_nonzero(points[:, 0] < most_dn) < 2:
         most_dn = np.inf
     if bright := [group for group in usable if group.points[:, 0].min() >= most_dn]:

@@ -34,7 +34,8 @@ def plot_shares(
     reference_s = camera.reference_shutter_s or 0.01
     dependent = transfer.shot_dn * MID_GREY * camera.span_dn / SPEEDS
     fixed = sum(part**2 for part in darks.fixed.values())
-    labels, bottom = [f"1/{speed / reference_s:.0f}" for speed in SPEEDS], np.zeros(len(SPEEDS))
+    labels = [f"1/{speed / reference_s:.0f}" for speed in SPEEDS]
+    bottom = np.zeros(len(SPEEDS))
     parts = {
         "signal-independent, changing": darks.temporal_dn**2,
         "signal-independent, fixed": fixed,

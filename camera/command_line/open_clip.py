@@ -32,12 +32,14 @@ def flags_of(arguments: Namespace) -> Camera:
 
 def clip_of(arguments: Namespace, source: Path, *, mixed: bool = False) -> Clip:
     """A camera file describes all of a camera's files, but a flag is about this one."""
-    typed, flags = typed_keys(arguments), flags_of(arguments)
+    typed = typed_keys(arguments)
+    flags = flags_of(arguments)
     clip = open_clip(source, flags, arguments.camera, mixed=mixed)
     if "packing" in typed and flags.packing in [twin.packing for twin in twins(clip.camera.layout)]:
         clip = replace(clip, camera=clip.camera.updated(packing=flags.packing))
     for field in (*STORAGE, "bits", "packing"):
-        given, used = getattr(flags, field), getattr(clip.camera, field)
+        given = getattr(flags, field)
+        used = getattr(clip.camera, field)
         meant = key_of(field) in typed or (field == "bits" and "pixel_format" in typed)
         if meant and given != (used or 0):
             found = f"it has {used}" if used else "it has no use for it"

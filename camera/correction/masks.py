@@ -98,9 +98,11 @@ def fill_blank(blank: Array, *images: Array) -> None:
         for depth in range(1, SQUARE + 1):
             # The last filmed row is the mirror, so a mosaic's colours stay in their places.
             inside = (edges - depth >= 0) & (edges + depth < len(marks))
-            edges, columns = edges[inside], columns[inside]
+            edges = edges[inside]
+            columns = columns[inside]
             usable = marks[edges + depth, columns] & ~marks[edges - depth, columns]
-            edges, columns = edges[usable], columns[usable]
+            edges = edges[usable]
+            columns = columns[usable]
             for image in map(turn, images):
                 image[edges + depth, columns] = image[edges - depth, columns]
             marks[edges + depth, columns] = False

@@ -64,7 +64,8 @@ def wires(profile: Floats, limit_dn: np.float32, period: int) -> Array:
 def bridged(means: Floats, known: Array, period: int) -> Floats:
     """(H, N, K) `means`, with each that is not `known` taken from the last line where it is."""
     for colour in range(period):
-        own, valid = means[colour::period], known[colour::period]
+        own = means[colour::period]
+        valid = known[colour::period]
         lines = np.where(valid, np.arange(len(own))[:, None, None], valid.argmax(0))
         own[...] = np.take_along_axis(own, np.maximum.accumulate(lines), 0)
     return means
@@ -87,7 +88,8 @@ def voted_offsets(means: Floats, usable: Array, streak: np.float32, period: int)
             variance *= distrust / NEARBY
             variance += (1 - distrust) * share
             weight = np.divide(present, variance.clip(share, np.inf, out=variance), out=variance)
-            votes, total = np.einsum("hnk,hnk->hn", weight, band), np.einsum("hnk->hn", weight)
+            votes = np.einsum("hnk,hnk->hn", weight, band)
+            total = np.einsum("hnk->hn", weight)
             estimate = votes[..., None] / (total[..., None] + 1 / prior)
         # Lines that agree on far more than any streak could be are the scene's own.
         energy = local_energy(estimate, distance) / NEARBY

@@ -27,13 +27,15 @@ from shutterline.camera.stream.readout import row_exposures
 from shutterline.camera.stream.settings import MAX_DEFECTS, Defects, ResolvedSettings, Settings
 
 MAX_SAMPLES = 32
+"""Twice what our client sends, so that a stream cannot make the survey run for ever."""
 
 
 class Survey:
     """Keeps measurements of the samples, in the memory of a few frames however many there are."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.pattern = settings, settings.camera.pattern
+        self.settings = settings
+        self.pattern = settings.camera.pattern
         self.stamps: list[Stamp] = []
         self.blocks: list[Floats] = []
         self.noise_survey = NoiseSurvey(settings.camera)
@@ -50,13 +52,15 @@ class Survey:
     def add(self, frame: Frame) -> None:
         if len(self.stamps) == MAX_SAMPLES:
             raise InputError(f"A stream takes at most {MAX_SAMPLES} sample frames.")
-        layout, raw = self.settings.camera.layout, self.pattern != "rgb"
+        layout = self.settings.camera.layout
+        raw = self.pattern != "rgb"
         check_description(frame.data, layout, self.settings.camera.black_dn)
         self.stamps.append(frame.stamp)
         readings = layout.unpack(frame.data)
         if raw:
             self.find_white_level(readings)
-        settings, camera = self.settings, self.settings.camera
+        settings = self.settings
+        camera = self.settings.camera
         signal = settings.signal(readings)
         if self.pattern in BAYER:
             check_greens(signal, self.pattern)
@@ -88,7 +92,8 @@ class Survey:
             self.history.add(signal)
             self.blank = None if blank is None or self.blank is None else blank & self.blank
         else:
-            self.history, self.blank = PixelHistory(signal), blank
+            self.history = PixelHistory(signal)
+            self.blank = blank
         marks = None if blank is None else planes(blank, self.pattern)
         blocks = block_means(planes(signal, self.pattern), marks)
         if len(blocks):
@@ -116,14 +121,16 @@ class Survey:
     def gain(self, blocks: Floats, suspect: Array, camera: Camera, noise: NoiseModel) -> float:
         if self.settings.output != "rgb" or not self.history:
             return 1.0
-        highest, exposure = self.history.highest, 1.0
+        highest = self.history.highest
+        exposure = 1.0
         mend(highest, suspect, period(self.pattern))
         # These are lost at any gain. A subject that saturates is still protected by its rim.
         highest[highest >= camera.span_dn] = 0
         if self.blank is not None:
             highest[self.blank] = 0
         if isinstance(self.exposures, np.ndarray):
-            highest, exposure = highest * evening(self.exposures), common_exposure(self.exposures)
+            highest = highest * evening(self.exposures)
+            exposure = common_exposure(self.exposures)
         return exposure * automatic_gain(blocks, planes(highest, self.pattern), camera, noise)
 
     def resolve(self) -> ResolvedSettings:

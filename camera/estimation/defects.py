@@ -13,6 +13,7 @@ from shutterline.camera.correction.hot_pixels import around
 from shutterline.camera.description import NoiseModel
 
 MIN_SAMPLES = 3
+"""In fewer frames, a particle can stay on one pixel by chance."""
 MANY_SAMPLES = 8
 """Too many for passing particles to light one pixel in all of them."""
 STANDS_OUT = 5
@@ -57,7 +58,9 @@ class PixelHistory:
     """Each pixel's lowest, highest and mean signal over the samples."""
 
     def __init__(self, signal: Floats) -> None:
-        self.lowest, self.highest, self.total = signal.copy(), signal.copy(), signal.copy()
+        self.lowest = signal.copy()
+        self.highest = signal.copy()
+        self.total = signal.copy()
         self.count = 1
 
     def add(self, signal: Floats) -> None:
@@ -106,7 +109,10 @@ class PixelHistory:
         sigma = noise.deviation_dn(same_colour.max(0))
         peak = sign * mean[rows, columns] - (sign * same_colour).max(0)
         out = peak > STANDS_OUT * sigma
-        rows, columns, peak, sigma = rows[out], columns[out], peak[out], sigma[out]
+        rows = rows[out]
+        columns = columns[out]
+        peak = peak[out]
+        sigma = sigma[out]
 
         def ring(image: Floats, distance: int, shape: Array) -> Floats:
             values: Floats = sign * around(image, rows, columns, distance)[shape]
@@ -128,7 +134,8 @@ class PixelHistory:
             glow_dn: Array = noise_dn / 2**0.5
             return glow_dn
 
-        glow_dn, unseen_dn = glows(mean), unseen(mean)
+        glow_dn = glows(mean)
+        unseen_dn = unseen(mean)
         suspect = stays & (glow_dn.max(0) < np.minimum(3 * unseen_dn, PLAIN_GLOW * peak))
         most_dn = abs(glow_dn).max(0) + unseen_dn
         # Where particles pass, each pixel's weakest reading is far plainer than its mean.

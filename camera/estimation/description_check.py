@@ -121,7 +121,8 @@ def check_greens(signal: Floats, pattern: str) -> None:
     red, green, other_green, blue = (
         block_means([plane], None) for plane in planes(middle, pattern)
     )
-    apart, together = np.abs(green - other_green), np.abs(red - blue)
+    apart = np.abs(green - other_green)
+    together = np.abs(red - blue)
     light = np.abs(green + other_green).mean() / 2
     if len(apart) >= 8 and apart.mean() > max(UNEQUAL * together.mean(), light / 10, 1):
         others = " or ".join(shifted(pattern, *step) for step in ((0, 1), (1, 0)))  # type: ignore[arg-type]

@@ -14,6 +14,7 @@ CORE = 4 * SIDE
 MARGIN = 8
 """Around each, since a shift by a part of a pixel rings at the edges."""
 MAX_PIXELS = 65_536
+"""Enough for a standard deviation within 1%, at a cost that large frames do not raise."""
 BETTER = 0.85
 """A shifted tile must fit this much better than the unshifted one. In noise alone none does."""
 
@@ -72,14 +73,17 @@ def difference_blocks(
     count = min(len(corners), MAX_PIXELS // (len(first) * shape.prod()))
     corners = corners[np.random.default_rng(0).permutation(len(corners))[:count]]
 
-    before, still = cut(first, corners, shape), cut(second, corners, shape)
+    before = cut(first, corners, shape)
+    still = cut(second, corners, shape)
     own = spectrum(before)
     moved = corners + whole_shifts((own.conj() * spectrum(still)).sum(1), shape + 2 * MARGIN)
     followed = finely_aligned(own, cut(second, moved, shape))
     unusable = cut(lost, corners, shape) | cut(lost, moved, shape)
 
     core = np.s_[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
-    before, still, followed = before[core], still[core], followed[core]
+    before = before[core]
+    still = still[core]
+    followed = followed[core]
     moves = (before - followed).var((1, 2, 3)) < BETTER * (before - still).var((1, 2, 3))
     after = np.where(moves[:, None, None, None], followed, still)
     blocks = Blocks.of((before - after) / 2**0.5, (before + after) / 2, unusable[core])

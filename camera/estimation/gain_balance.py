@@ -6,7 +6,9 @@ from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.description import Camera, NoiseModel
 
 MAX_AUTOMATIC_GAIN = 256
+"""Keeps a frame with no light from being raised until its noise looks like a scene."""
 PEAK_TARGET = 0.95
+"""Of full scale, leaving room for peaks a little above those of the samples."""
 DAYLIGHT = np.array([1.7, 1.0, 1.6])
 """A typical sensor's white balance, for scenes that hold no evidence of their light."""
 BALANCE_RANGE = (0.85, 3.2)
@@ -14,6 +16,7 @@ BALANCE_RANGE = (0.85, 3.2)
 GREY_SPREAD = 0.15
 """How far, as a share, the colour of a grey surface may lie from the light's."""
 BLOCK = 8
+"""Means of 8×8 pixels have an eighth of the noise, which then does not set the gain."""
 NOISE_PEAK = 5
 """Standard deviations."""
 
@@ -49,7 +52,8 @@ def automatic_balance(blocks: Floats, noise: NoiseModel, span_dn: float) -> Arra
     if not len(lit):
         return DAYLIGHT
     # Start from the scene's mean colour, then settle on the greys that lie nearest to it.
-    lit, weights = np.maximum(lit, 1e-3), np.ones(len(lit))
+    lit = np.maximum(lit, 1e-3)
+    weights = np.ones(len(lit))
     chroma = np.log(lit / lit[:, 1:2])
     for _ in range(12):
         mean = weights @ lit

@@ -51,7 +51,7 @@ def tiles_of(plane: Array, limit: int) -> Array:
     """(blocks, 64): about `limit` at most, in rows from throughout an (H, W) plane."""
     rows, columns = plane.shape[0] // SIDE, plane.shape[1] // SIDE
     tiles = plane[: rows * SIDE, : columns * SIDE].reshape(rows, SIDE, columns, SIDE)
-    return tiles[:: -(-rows * columns // limit)].swapaxes(1, 2).reshape(-1, SIDE * SIDE)
+    return tiles[:: math.ceil(rows * columns / limit)].swapaxes(1, 2).reshape(-1, SIDE * SIDE)
 
 
 class Blocks(NamedTuple):
@@ -119,7 +119,8 @@ def measure_bands(blocks: Floats) -> Floats:
 
 def fit_line(level: Array, variance: Array, weight: Array) -> Variance:
     """A slope that the data cannot show counts as 0."""
-    centre, mean = np.average(level, weights=weight), np.average(variance, weights=weight)
+    centre = np.average(level, weights=weight)
+    mean = np.average(variance, weights=weight)
     spread = np.sum(weight * (level - centre) ** 2) + 1e-12
     slope = np.sum(weight * (level - centre) * variance) / spread
     if slope < 3 * (2 / HIGH.sum() / spread) ** 0.5:

@@ -26,6 +26,7 @@ FIXED_LINES = np.array([0.3, 1.2])
 """Rows and columns that stay put count as the sensor's up to this many times the read noise.
 Columns have amplifiers of their own."""
 MIN_DYNAMIC_RANGE = 40
+"""Full scale over read noise. No working sensor has less, so more "noise" is scene."""
 MIN_FULL_SCALE_ELECTRONS = 150
 """With the above, the noisiest sensor that is believed without a calibration."""
 UNCLIPPED_DN = 1e6
@@ -69,7 +70,8 @@ def allowed_pattern(
 
 class NoiseSurvey:
     def __init__(self, camera: DescribedCamera) -> None:
-        self.camera, self.pattern = camera, camera.pattern
+        self.camera = camera
+        self.pattern = camera.pattern
         self.black_dn = float(np.mean(camera.black_level_dn or 0))
         """How far black lies above the reading at which the sensor clips its noise."""
         self.last: Sample | None = None
@@ -80,13 +82,15 @@ class NoiseSurvey:
         self.changing_streaks: list[list[float]] = []
 
     def add(self, index: int, signal: Floats, lost: Array) -> None:
-        colours, step = planes(signal, self.pattern), period(self.pattern)
+        colours = planes(signal, self.pattern)
+        step = period(self.pattern)
         self.blocks.append(Blocks.of_frame(colours, planes(lost, self.pattern)))
         if self.pattern == "rgb":
             return
         lines = [LineMeans.of(signal, lost, step), LineMeans.of(signal.T, lost.T, step)]
         self.streaks.append([means.streak_dn() for means in lines])
-        last, self.last = self.last, Sample(index, signal, lost, lines)
+        last = self.last
+        self.last = Sample(index, signal, lost, lines)
         enough = sum(part.levels.size for part in self.differences) > ENOUGH_BLOCKS
         if last and abs(index - last.number) <= 1 and not enough:
             either = planes(lost | last.lost, self.pattern)
@@ -103,7 +107,8 @@ class NoiseSurvey:
         if not in_space:
             return Variance(0, 0), True
         low, high = np.quantile(blocks.levels, [0.05, 0.995]).clip(0).tolist()
-        levels, span_dn = np.array([low, high + 1]), self.camera.span_dn
+        levels = np.array([low, high + 1])
+        span_dn = self.camera.span_dn
         believable = Variance(
             (span_dn / MIN_DYNAMIC_RANGE) ** 2, span_dn / MIN_FULL_SCALE_ELECTRONS
         ).at(levels)
@@ -111,7 +116,8 @@ class NoiseSurvey:
         def believed(variance: Variance) -> Array:
             return np.where(variance.at(levels) > believable, 0, variance.at(levels))
 
-        most, shown = in_space.most.at(levels), believed(in_space.shown)
+        most = in_space.most.at(levels)
+        shown = believed(in_space.shown)
         in_time = self.differences and estimate_noise(
             Blocks.joined(self.differences), self.black_dn, differences=True
         )

@@ -13,6 +13,7 @@ from shutterline.camera.stream.frames import Frame
 from shutterline.camera.stream.settings import Settings
 
 SAMPLE_PIXELS = 16_000_000
+"""Bounds the wait for the first result: larger frames get fewer samples."""
 MOST_SAMPLES = 16
 
 

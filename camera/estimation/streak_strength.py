@@ -12,6 +12,7 @@ from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.correction.streaks import segment_means
 
 MIN_LINES = 12
+"""Fewer rows or columns agree with each other too often by chance."""
 LOWEST_THIRD = 0.43
 """A third of a Gaussian's values lie within this many standard deviations of its mean."""
 STEEPNESS = 0.5
@@ -48,7 +49,8 @@ class LineMeans(NamedTuple):
             return 0.0
         left, right = map(known_median, np.array_split(steps, 2, axis=1))
         known = np.isfinite(left + right)
-        together, apart = (left + right)[known] / 2, (left - right)[known] / 2
+        together = (left + right)[known] / 2
+        apart = (left - right)[known] / 2
         if (count := len(together)) < MIN_LINES:
             return 0.0
         # Lines of the scene leave gaps between them, where only the sensor's own are seen.
@@ -66,7 +68,8 @@ class LineMeans(NamedTuple):
             scaled: Array = power[passed] / response[passed] / np.log(2)
             return scaled
 
-        shared, own = spectrum(together), float(np.median(spectrum(apart)))
+        shared = spectrum(together)
+        own = float(np.median(spectrum(apart)))
         coarse, fine = map(np.median, np.array_split(shared, 2))
         # The median of n powers is uncertain by 1.44 ÷ √n, and this allows 2.5 times as much.
         sampling_error = np.exp(2.5 * 1.44 * (4 / len(shared)) ** 0.5)

@@ -5,6 +5,7 @@ import numpy as np
 from shutterline.camera.arrays import Array
 
 NEAR_FULL_SCALE = 0.9
+"""Sensors saturate a little under full scale. A level top lower than this is scene."""
 MIN_PILE = 8
 """Pixels."""
 

@@ -22,6 +22,7 @@ and a few photons 2.2, but no pattern of light goes below black."""
 SKEW_SLACK, SKEW_OF_TEXTURE = 0.25, 0.6
 """Skewness beyond the shot noise's: what real sensors may have, and how much more is all scene."""
 QUANTILES = (0.05, 0.5, 0.95)
+"""The middle and two tails, which give a skew that outliers cannot move."""
 PRIOR_PATCHES = 8
 """How many patches the soft scene counts for: enough to order components that few cannot."""
 FLOOR_PATCHES = 256
@@ -58,7 +59,8 @@ def component_variances(patches: Floats, quiet: Array) -> Array:
     even = patches / np.sqrt((patches**2).mean(1, keepdims=True) + 1e-6)
     total = np.zeros(patches.shape[1])
     for half in (0, 1):
-        taught, tested = even[1 - half :: 2], patches[half::2][quiet[half::2]]
+        taught = even[1 - half :: 2]
+        tested = patches[half::2][quiet[half::2]]
         components = np.linalg.eigh(taught.T @ taught + PRIOR_PATCHES * smoothness())[1]
         total += ((tested @ components) ** 2).sum(0)
     return total / np.count_nonzero(quiet)
@@ -95,7 +97,8 @@ def noise_share(patches: Floats, quarter: int, steepness: float, shot_skew: floa
     energy = (varying**2).mean(1)
     quiet = energy <= max(BUSY, np.quantile(energy, min(1, 0.02 + 128 / len(energy))))
     quarters = component_variances(varying, quiet).reshape(4, -1)
-    weakest, stronger = quarters[0].mean(), np.median(quarters[quarter])
+    weakest = quarters[0].mean()
+    stronger = np.median(quarters[quarter])
     sampling_error = 2 * (2 / quarters.shape[1] / np.count_nonzero(quiet)) ** 0.5
     fall = max(stronger - weakest * (1 + sampling_error), 0)
     share = float(np.clip((weakest * (1 + sampling_error) - steepness * fall) / SLACK, 0, 1))

@@ -17,7 +17,9 @@ def read_dark_map(camera: Camera) -> bytes:
     with decoding(camera.dark_map):
         dark = np.lib.format.open_memmap(camera.dark_map, "r")
         height, width = dark.shape
-    layout, top, left = camera.layout, camera.offset_y, camera.offset_x
+    layout = camera.layout
+    top = camera.offset_y
+    left = camera.offset_x
     region = dark[top or 0 :, left or 0 :][: layout.height, : layout.width]
     placed = top is not None or left is not None
     if region.shape != layout.shape or not (placed or dark.shape == layout.shape):

@@ -52,7 +52,8 @@ def clip_of_frames(
     """`load` gives (H, W) or (H, W, channels) numbers. It and `recorded` are as stored."""
     if not length:
         raise InputError("The input holds no frames.")
-    first, recorded = load(0), recorded or Camera()
+    first = load(0)
+    recorded = recorded or Camera()
     if (
         first.dtype.kind not in "uif"
         or first.ndim not in (2, 3)
@@ -83,7 +84,9 @@ def clip_of_frames(
         orientation = AS_STORED
     recorded = orientation.shown(recorded.over(seen))
     camera = described(recorded, stated)
-    shape, kind, word = first.shape, first.dtype, np.dtype(WORDS[packing])
+    shape = first.shape
+    kind = first.dtype
+    word = np.dtype(WORDS[packing])
 
     def packed(position: int) -> bytes:
         pixels = load(position)

@@ -59,7 +59,9 @@ class Destination:
     ) -> None:
         if not path.parent.is_dir():
             raise InputError(f"The folder {path.parent} does not exist.")
-        self.path, self.names, self.force = path, names, force
+        self.path = path
+        self.names = names
+        self.force = force
         self.superseded = superseded if force else ()
         self.inputs = {identity_of(path) for path in inputs if path.exists()}
         self.work = path.with_name(f".{path.name}.partial")

@@ -13,6 +13,7 @@ from shutterline.camera.layout import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Layout
 from shutterline.camera.packing import DEPTHS, group_of, packed_size, unpack
 
 PROBE_BYTES = 1 << 19
+"""Dozens of rows of any camera, yet quick to unpack in every packing."""
 ALIGNMENT = 840
 """A multiple of every packing's group, so that a probe can start anywhere on it."""
 

@@ -69,7 +69,8 @@ def varying_numbers(files: Sequence[Path]) -> list[list[float]]:
 
 def unwrapped(numbers: list[float]) -> list[float]:
     """A camera's counter starts again after 9999."""
-    first, last = min(numbers), max(numbers)
+    first = min(numbers)
+    last = max(numbers)
     wraps = first in (0, 1) and last in (999, 9999, 99_999) and len(numbers) < last / 2
     if not wraps or first + 1 not in numbers or last - 1 not in numbers:
         return numbers
@@ -94,7 +95,8 @@ def part_in_order(part: list[Path], beside: list[Path]) -> Ordered:
     """Some of a series. The files `beside` them may show that their dashes are signs."""
     words = DECIMAL.sub("", part[0].stem)
     series = {path for path in beside if DECIMAL.sub("", path.stem) == words} | set(part)
-    whole, wanted = in_order(list(series)), set(part)
+    whole = in_order(list(series))
+    wanted = set(part)
     if not whole.numbers or whole.numbers[0] >= 0:
         return in_order(part)
     kept = [at for at, path in enumerate(whole.files) if path in wanted]
@@ -106,7 +108,8 @@ def check_one_series(folder: Path, files: list[Path]) -> None:
     if len(columns := varying_numbers(files)) == 1:
         return
     if columns:
-        counters, series = set(columns[-1]), set(zip(*columns[:-1], strict=True))
+        counters = set(columns[-1])
+        series = set(zip(*columns[:-1], strict=True))
         if len(files) < max(1.5 * len(counters), 2 * len(series)):
             return
         globs = Counter(re.sub(r"-*\d+(?=\D*$)", "*", path.stem) for path in files)

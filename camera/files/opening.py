@@ -75,7 +75,8 @@ def open_clip(
     """
     check_type("camera", camera, Camera | None)
     with decoding(source):
-        source, flags = Path(source), camera or Camera()
+        source = Path(source)
+        flags = camera or Camera()
         ordered = files_of(source)
         if source.is_dir() and not mixed:
             check_one_series(source, ordered.files)

@@ -66,7 +66,8 @@ class Output(Destination):
         force: bool,
         extras: Sequence[str] = (),
     ) -> None:
-        self.frame_names, earlier = names_of(path, count), earlier_result(path)
+        self.frame_names = names_of(path, count)
+        earlier = earlier_result(path)
         super().__init__(
             path,
             [record_of(path).name, *extras, *self.frame_names],
@@ -96,7 +97,8 @@ class Output(Destination):
 
     def write_each(self, frames: Iterable[Array], info: ResultInfo) -> None:
         """A file a frame, a few at a time: compressing one can take longer than denoising it."""
-        writer, named = writer_for(self.path), zip(self.frame_names, frames, strict=True)
+        writer = writer_for(self.path)
+        named = zip(self.frame_names, frames, strict=True)
 
         def write(name: str, frame: Array) -> None:
             writer.write(self.staged / name, [frame], info)

@@ -72,7 +72,8 @@ def files_of(source: Path) -> Ordered:
 
 def at_black_level(data: bytes, own: Camera, wanted: Camera) -> bytes:
     """Cameras measure their black level anew for each picture, and a clip has only one."""
-    readings, shape = own.layout.unpack(data), own.layout.shape
+    readings = own.layout.unpack(data)
+    shape = own.layout.shape
     shift = tiled(wanted.black_level_dn or (0,), shape) - tiled(own.black_level_dn or (0,), shape)
     moved = (readings + shift).clip(max=own.white_dn)
     if readings.dtype.kind == "u":

@@ -19,11 +19,13 @@ from shutterline.camera.mosaic import period
 from shutterline.camera.packing import group_of, unpack
 
 PROBE_PIXELS = 1 << 18
+"""Dozens of rows of any camera, so that the check costs the same for any file."""
 SIGNIFICANT = 8
 """Standard deviations of the correlation between unrelated pixels."""
 SEAM = 3
 """Times the usual step between rows: the least between one frame's end and the next's start."""
 MOST_SEAMS = 8
+"""Borders between frames to look at. Each costs a seek."""
 ALIKE = 0.8
 """The correlation between one frame and the next."""
 
@@ -44,7 +46,8 @@ def better_width(pixels: Array, camera: Camera, *, whole: bool) -> int | None:
     # By signs alone, a few bright points weigh no more than faint texture does.
     slopes = np.sign(pixels[2:] - pixels[:-2])
     longest = min(len(slopes) // 4, height * width // 2, 2 * MAX_SIDE)
-    likeness, significant = autocorrelation(slopes), SIGNIFICANT / len(slopes) ** 0.5
+    likeness = autocorrelation(slopes)
+    significant = SIGNIFICANT / len(slopes) ** 0.5
     if not (lag := first_repeat(likeness[:longest], significant)):
         return None
     steps = range(1, period(camera.pattern or "RGGB") + 1)
@@ -67,7 +70,8 @@ def better_width(pixels: Array, camera: Camera, *, whole: bool) -> int | None:
 
 def better_height(path: Path, camera: Camera, row_count: int) -> int | None:
     """One at which the picture breaks off and starts again, if it does not at the stated one."""
-    layout, start = camera.layout, camera.header_bytes or 0
+    layout = camera.layout
+    start = camera.header_bytes or 0
     band = replace(layout, height=4)
 
     def segments(row: int) -> Array:
@@ -107,10 +111,12 @@ def better_height(path: Path, camera: Camera, row_count: int) -> int | None:
 
 def check_frame_size(path: Path, camera: Camera) -> None:
     """Of frames back to back. A stated stride vouches for the size."""
-    layout, start = camera.layout, camera.header_bytes or 0
+    layout = camera.layout
+    start = camera.header_bytes or 0
     if layout.stride_bytes or layout.channels > 1:
         return
-    group, size = group_of(layout.packing, layout.bits), path.stat().st_size - start
+    group = group_of(layout.packing, layout.bits)
+    size = path.stat().st_size - start
     total = size // group.size_bytes * group.pixels
     frames, leftover = divmod(size, layout.frame_bytes)
     # Clips often start dark. Only the first frame is sure to start on a group of pixels.

@@ -29,7 +29,8 @@ def readout_ratio(settings: Settings, stamp: Stamp) -> float:
 
 def row_exposures(settings: Settings, stamp: Stamp) -> Floats:
     """(H,) in units of the shutter, for the rows as sent."""
-    camera, height = settings.camera, settings.camera.layout.height
+    camera = settings.camera
+    height = settings.camera.layout.height
     read_before = (camera.first_row or 0) + np.arange(height)
     exposures: Floats = (1 + readout_ratio(settings, stamp) * read_before / (height - 1)).astype(
         np.float32
@@ -39,7 +40,8 @@ def row_exposures(settings: Settings, stamp: Stamp) -> Floats:
 
 def start_times(settings: Settings, stamps: list[Stamp]) -> list[float] | None:
     """When consecutive frames began, in units of the shutter. None if that is not known."""
-    shutter_s, fps = settings.shutter_of(stamps[0]), settings.camera.fps
+    shutter_s = settings.shutter_of(stamps[0])
+    fps = settings.camera.fps
     times_s = [stamp.time_s for stamp in stamps if stamp.time_s is not None]
     # Some cameras stamp every frame 0.
     if len(times_s) < len(stamps) or (np.diff(times_s) <= 0).any():

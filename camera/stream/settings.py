@@ -173,7 +173,8 @@ class Settings(Facts):
         return stamp.shutter_s or self.camera.shutter_s
 
     def gain_of(self, stamp: Stamp) -> float:
-        reference_s, shutter_s = self.camera.reference_shutter_s, self.shutter_of(stamp)
+        reference_s = self.camera.reference_shutter_s
+        shutter_s = self.shutter_of(stamp)
         if self.gain or not reference_s:
             return self.gain or 1.0
         if not shutter_s:

@@ -22,6 +22,7 @@ from shutterline.client.commands.table import print_table
 
 FRAMES = 8
 PAN_PX = 24
+"""A frame, so that aligning and restoring have motion to work on."""
 TIMING = {"scan": "down", "readout_ratio": 16, "shutter": "1ms", "fps": 30}
 
 
@@ -35,9 +36,11 @@ def simulated_camera(size: str, pattern: str) -> DescribedCamera:
 
 def simulated_frames(camera: DescribedCamera) -> list[Array]:
     """Blocks of colour that pan, with noise and streaks. After the last frame comes the first."""
-    rng, (height, width, *_) = np.random.default_rng(0), camera.layout.shape
+    rng = np.random.default_rng(0)
+    height, width, *_ = camera.layout.shape
     scene = rng.uniform(0.1, 0.9, (height // 12 + 1, width // 12 + 1, 3)).astype(np.float32)
-    scene, frames = scene.repeat(12, 0).repeat(12, 1)[:height, :width], []
+    scene = scene.repeat(12, 0).repeat(12, 1)[:height, :width]
+    frames = []
     for number in range(FRAMES):
         light: Array = np.roll(scene, PAN_PX * abs(number - FRAMES // 2), 1)
         if camera.pattern != "rgb":
@@ -72,18 +75,17 @@ def measure(
     with client.stream(camera, on_result, task, **options) as stream:
         stream.submit(frames[0], frame_id=0)
         stream.drain()
-        before, started_s = Metrics.of(client), time.perf_counter()
+        before = Metrics.of(client)
+        started_s = time.perf_counter()
         while len(sent_s) % FRAMES or time.perf_counter() < started_s + seconds:
             if fps:
                 time.sleep(max(started_s + len(sent_s) / fps - time.perf_counter(), 0))
             sent_s.append(time.perf_counter())
             stream.submit(frames[len(sent_s) % FRAMES], frame_id=FRAMES - 1 + len(sent_s))
     now = Metrics.of(client)
-    change, rate, settings = (
-        now.since(before),
-        len(sent_s) / (answered_s[-1] - started_s),
-        stream.settings,
-    )
+    change = now.since(before)
+    rate = len(sent_s) / (answered_s[-1] - started_s)
+    settings = stream.settings
     delays_ms = 1e3 * np.subtract(answered_s[1:], sent_s)
     served = change.total("frame_seconds_count", task=settings.mode) or math.nan
 
@@ -109,7 +111,7 @@ def measure(
 
 def listed(times_ms: dict[str, float]) -> str:
     return ", ".join(
-        f"{name.replace('_', ' ')} {value:,.{2 * (value < 10)}f}"
+        f"{name.replace('_', ' ')} {value:,.{2 if value < 10 else 0}f}"
         for name, value in times_ms.items()
     )
 

@@ -24,6 +24,7 @@ from shutterline.camera.files.destination import Destination
 from shutterline.client.commands.arguments import progress
 
 ENOUGH_DARKS = 32
+"""The dark map of fewer adds over 3% to the variance of each frame that it corrects."""
 OF_THE_CAPTURE = ("shutter_s", "fps", "header_bytes", "channel", "series")
 """Facts about the darks' file that would be wrong for the camera's other files."""
 

@@ -29,7 +29,9 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     clip = clip_of(arguments, arguments.input)
-    wanted, camera, layout = range_of(arguments.frames, len(clip)), clip.camera, clip.camera.layout
+    wanted = range_of(arguments.frames, len(clip))
+    camera = clip.camera
+    layout = clip.camera.layout
     kind = np.dtype(KINDS.get(layout.packing, "<u2"))
     check_format(arguments.out, layout.shape, kind)
     if arguments.out.suffix.lower() == ".dng":
@@ -43,7 +45,8 @@ def run(arguments: Namespace) -> None:
     def frames() -> Iterator[Array]:
         for at in progress(wanted, len(wanted)):
             if isinstance(frame := clip.frame_or_fault(at), InputError):
-                errors[at], pixels = {"error": str(frame)}, failed_frame(layout.shape, kind)
+                errors[at] = {"error": str(frame)}
+                pixels = failed_frame(layout.shape, kind)
             else:
                 pixels = layout.unpack(frame.data)
             failures.add([errors.get(at, {})])

@@ -7,7 +7,8 @@ from shutterline.camera.stream.settings import Settings
 
 
 def idle_flags(flags: Camera, clip: Clip, settings: Settings) -> list[str]:
-    camera, reasons = settings.camera, {}
+    camera = settings.camera
+    reasons = {}
     if camera.pattern not in BAYER:
         reasons["white_balance"] = reasons["colour_matrix"] = "the frames are no mosaic"
     elif settings.output != "rgb":

@@ -38,7 +38,9 @@ def measure(clip: Clip) -> dict[str, Any]:
     """Levels and noise of a few frames from throughout the clip."""
     # With the pattern unknown, a Bayer order whose greens fit measures a mono frame well too.
     camera = clip.camera.updated(noise=None, pattern=clip.camera.pattern or fitting_pattern(clip))
-    survey, levels, problem = Survey(Settings(camera=camera)), [], clip.shortfall
+    survey = Survey(Settings(camera=camera))
+    levels = []
+    problem = clip.shortfall
     for at in sorted(with_neighbours(range(len(clip)), SAMPLES)):
         try:
             frame = clip.read(at)

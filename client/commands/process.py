@@ -98,7 +98,8 @@ def options_of(arguments: Namespace) -> Options:
 
 def fill(journal: Journal, client: Client, failures: Failures, streams: int) -> None:
     """Get the results that the journal still lacks."""
-    wanted, camera = failures.wanted, journal.clip.camera
+    wanted = failures.wanted
+    camera = journal.clip.camera
     if journal.count:
         failures.add(journal.records())
     if not (rest := wanted[journal.count :]):
@@ -110,7 +111,8 @@ def fill(journal: Journal, client: Client, failures: Failures, streams: int) -> 
             for settings, result in progress(results, len(wanted), journal.count):
                 if cut_short := cut_short or result.cut_short:  # a resumed run does these better
                     continue
-                record, pixels = frame_record(result.stamp, camera), result.pixels
+                record = frame_record(result.stamp, camera)
+                pixels = result.pixels
                 if pixels is None:
                     record |= NO_RESULT | {"error": str(result.error)}
                     pixels = failed_frame(settings.result_shape, settings.result_type)
@@ -132,7 +134,8 @@ def fill(journal: Journal, client: Client, failures: Failures, streams: int) -> 
 def summarise(journal: Journal, failures: Failures) -> dict[str, Any]:
     models: Counter[str] = Counter()
     notes: Counter[str] = Counter()
-    gains, clipped = (float("inf"), 0.0), 0.0
+    gains = (float("inf"), 0.0)
+    clipped = 0.0
     count = journal.count - len(failures.positions)
     for record in filter(lambda record: "error" not in record, journal.records()):
         models.update(record["models"])
@@ -151,12 +154,11 @@ def summarise(journal: Journal, failures: Failures) -> dict[str, Any]:
 
 
 def report(summary: dict[str, Any], settings: Settings) -> None:
-    layout, gain = (
-        settings.camera.layout,
-        " to ".join(dict.fromkeys(f"{gain:.3g}" for gain in summary["gain"])),
-    )
+    layout = settings.camera.layout
+    gain = " to ".join(dict.fromkeys(f"{gain:.3g}" for gain in summary["gain"]))
     resumed = f", {summary['resumed']:,} of them from an earlier run" if summary["resumed"] else ""
-    share, defects = summary["clipped_share"], summary["defective_pixels"]
+    share = summary["clipped_share"]
+    defects = summary["defective_pixels"]
     clipped = "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
     say(
         f"{PAST[settings.task].title()} {summary['frames']:,} {layout.width}×{layout.height} "
@@ -177,7 +179,8 @@ def write(
     gain: float,
     comparison: str | None,
 ) -> None:
-    settings, wanted = journal.settings, failures.wanted
+    settings = journal.settings
+    wanted = failures.wanted
     if comparison:
         from shutterline.client.results.comparison import write_comparison
 
@@ -216,7 +219,8 @@ def run(arguments: Namespace) -> None:
         path = output_path(arguments, clip, settings, len(wanted))
         check_format(path, settings.result_shape, settings.result_type)
         comparison = path.with_suffix(".compare.png").name if arguments.compare else None
-        extras, failures = [comparison] if comparison else [], Failures(clip, wanted)
+        extras = [comparison] if comparison else []
+        failures = Failures(clip, wanted)
         with Output(path, len(wanted), clip.files, force=arguments.force, extras=extras) as output:
             journal = Journal(output.work, clip, settings, wanted)
             resumed = journal.count

@@ -51,9 +51,12 @@ class Metrics:
             (float(edge), count)
             for edge, count in self.by("le", f"{histogram}_bucket", **wanted).items()
         )
-        rank, low, below = share * buckets[-1][1], 0.0, 0.0
+        rank = share * buckets[-1][1]
+        low = 0.0
+        below = 0.0
         for edge, count in buckets:
             if count >= rank > 0 and edge < math.inf:
                 return low + (edge - low) * (rank - below) / (count - below)
-            low, below = min(edge, buckets[-2][0]), count
+            low = min(edge, buckets[-2][0])
+            below = count
         return low

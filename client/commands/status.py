@@ -21,10 +21,8 @@ TOTALS = {"refused": "REFUSED", "failed": "FAILED", "dropped": "DROPPED", "fallb
 
 def task_row(task: str, now: Metrics, change: Metrics, seconds: float) -> dict[str, Any]:
     """Rates and percentiles are of the last interval; faults count from the server's start."""
-    frames, pixels = (
-        change.total("frames_total", task=task, outcome="ok"),
-        change.total("pixels_total", task=task),
-    )
+    frames = change.total("frames_total", task=task, outcome="ok")
+    pixels = change.total("pixels_total", task=task)
     return {
         "frames_per_s": frames / seconds,
         "megapixels_per_s": pixels / seconds / 1e6,
@@ -117,11 +115,13 @@ def run(arguments: Namespace) -> None:
     live = sys.stdout.isatty() and not (arguments.once or arguments.json)
     just_fix_windows_console()
     with client_of(arguments, balance=False) as client:
-        earlier, earlier_s = Metrics.of(client), time.monotonic()
+        earlier = Metrics.of(client)
+        earlier_s = time.monotonic()
         while True:
             time.sleep(arguments.interval)
             try:
-                now, now_s = Metrics.of(client), time.monotonic()
+                now = Metrics.of(client)
+                now_s = time.monotonic()
             except UnavailableError as error:
                 if not live:
                     raise
@@ -136,4 +136,5 @@ def run(arguments: Namespace) -> None:
                 show(arguments.server, facts)
             if not live:
                 return
-            earlier, earlier_s = now, now_s
+            earlier = now
+            earlier_s = now_s

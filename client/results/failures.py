@@ -13,7 +13,8 @@ GIVE_UP_AFTER = 64
 
 class Failures:
     def __init__(self, clip: Clip, wanted: range) -> None:
-        self.clip, self.wanted = clip, wanted
+        self.clip = clip
+        self.wanted = wanted
         self.positions: list[int] = []
         self.first_cause = ""
         self.seen = 0

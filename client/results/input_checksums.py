@@ -14,7 +14,8 @@ import imagecodecs
 from shutterline.camera.errors import InputError, UnreadableError
 from shutterline.camera.files.clip import Clip
 
-UNREAD, DAMAGED = -1, -2
+UNREAD = -1
+DAMAGED = -2
 ENTRY = re.compile(rb"(\d+) (-?\d+) \.\n?")
 """A position and its checksum. The full stop shows that the line is whole."""
 
@@ -26,7 +27,9 @@ def marks_of(clip: Clip) -> list[tuple[int, ...]]:
 
 class InputChecksums:
     def __init__(self, log: Path, clip: Clip) -> None:
-        self.log, self.clip, self.marks = log, clip, marks_of(clip)
+        self.log = log
+        self.clip = clip
+        self.marks = marks_of(clip)
         self.watched = replace(clip, load=self.load)
         self.known = array("q", [UNREAD]) * len(clip)
         self.unlogged: deque[int] = deque()
@@ -57,7 +60,8 @@ class InputChecksums:
         now = InputChecksums(self.log, self.clip)
         with self.log.open("rb") as lines:
             for entry in filter(None, map(ENTRY.fullmatch, lines)):
-                position, checksum = int(entry[1]), int(entry[2])
+                position = int(entry[1])
+                checksum = int(entry[2])
                 if now.known[position] == UNREAD:
                     now.watched.frame_or_fault(position)
                 if now.known[position] != checksum:

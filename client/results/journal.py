@@ -38,8 +38,11 @@ class Journal:
     """
 
     def __init__(self, folder: Path, clip: Clip, settings: Settings, wanted: range) -> None:
-        self.folder, self.settings, self.count = folder, settings, 0
-        self.pixels, self.lines = folder / "pixels.npy", folder / "frames.jsonl"
+        self.folder = folder
+        self.settings = settings
+        self.count = 0
+        self.pixels = folder / "pixels.npy"
+        self.lines = folder / "frames.jsonl"
         self.saved = folder / f"{fingerprint(clip, settings, wanted)}.json"
         """The resolved settings. With them the rest can be resumed."""
         self.checksums = InputChecksums(folder / "inputs.txt", clip)
@@ -62,7 +65,8 @@ class Journal:
                 facts = line.partition(b" ")[2].removesuffix(b"\n")
                 if line != line_for(pixels.read(self.frame_bytes), facts):
                     break
-                self.count, end = self.count + 1, end + len(line)
+                self.count = self.count + 1
+                end = end + len(line)
             lines.truncate(end)
             pixels.truncate(len(self.header) + self.count * self.frame_bytes)
         if self.count:
@@ -106,7 +110,8 @@ class Journal:
             raise InputError("The input changed during the run; start it again.")
 
     def save(self, settings: Settings) -> None:
-        self.settings, draft = settings, self.saved.with_suffix(".tmp")
+        self.settings = settings
+        draft = self.saved.with_suffix(".tmp")
         draft.write_bytes(settings.model_dump_json().encode())
         draft.replace(self.saved)
 

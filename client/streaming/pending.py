@@ -9,6 +9,7 @@ from shutterline.camera.stream.frames import Flush, Frame, Result, Stamp, Window
 from shutterline.camera.stream.settings import Settings
 
 QUEUE_BYTES = 64 << 20
+"""Of frames that wait to be sent, so that a slow server cannot fill the client's memory."""
 MAX_QUEUED = 512
 """Small frames travel in bundles, and this many keep two of the largest on their way."""
 
@@ -109,7 +110,8 @@ class PendingFrames:
             self.replay.append(Flush())
         if not entry.frame.context:
             self.owed += 1
-        drops, self.untold_drops = self.untold_drops, 0
+        drops = self.untold_drops
+        self.untold_drops = 0
         return replace(entry.frame, drops=drops) if drops else entry.frame
 
     @property

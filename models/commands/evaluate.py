@@ -25,7 +25,8 @@ def rounded(scores: dict[str, float], digits: int) -> dict[str, float]:
 
 def on_exposures(arguments: Namespace, models: list[Model]) -> dict[str, float]:
     """The flags describe both clips, but --shutter is the short one's."""
-    short, long = clip_of(arguments, arguments.short), clip_of(arguments, arguments.long)
+    short = clip_of(arguments, arguments.short)
+    long = clip_of(arguments, arguments.long)
     if long.recorded.shutter_s and not flags_of(arguments).reference_shutter_s:
         camera = short.camera.updated(reference_shutter_s=long.recorded.shutter_s)
         short = replace(short, camera=camera)
@@ -38,12 +39,15 @@ def check_flags(arguments: Namespace) -> None:
     if given & {"short", "long"}:
         if not given >= {"short", "long"}:
             raise InputError("Give both --short and --long.")
-        way, used = "--short", {"short", "long", "tier"}
+        way = "--short"
+        used = {"short", "long", "tier"}
         used |= {name for name in given if name.startswith("camera")}
     elif arguments.fidelity:
-        way, used = "--fidelity", {"fidelity", "names", "pictures"}
+        way = "--fidelity"
+        used = {"fidelity", "names", "pictures"}
     elif arguments.photos:
-        way, used = "--photos", {"photos", "names", "video", "tier", "record"}
+        way = "--photos"
+        used = {"photos", "names", "video", "tier", "record"}
     else:
         raise InputError("Give --photos, --fidelity, or both --short and --long.")
     if idle := sorted(given - used - {"models"}):

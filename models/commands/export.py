@@ -31,7 +31,8 @@ def export_run(run: Path, out: Path) -> Path:
         "steps_done": state["step"],
         "recipe": recipe.model_dump(mode="json"),
     }
-    folder, rules = out / run.resolve().name, recipe.size_rules()
+    folder = out / run.resolve().name
+    rules = recipe.size_rules()
     graph = to_onnx(model, recipe.examples, rules.alignment)
     half = recipe.in_half_precision(model)
     half_graph = to_onnx(half, recipe.examples, rules.alignment, HALF_TOLERANCE) if half else None

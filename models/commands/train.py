@@ -30,6 +30,7 @@ from shutterline.server.pipeline.registry.model import Model
 R = TypeVar("R", bound=Recipe)
 OVERRIDES = ("steps", "batch", "crop", "learning_rate", "seed", "objective")
 MIN_GAIN_DB = 0.02
+"""A smaller lead on the few test pictures is no reason to replace a model."""
 
 
 def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
@@ -68,7 +69,8 @@ def folder_of(init: str) -> Path | None:
 
 class Training:
     def __init__(self, arguments: Namespace, device: str) -> None:
-        self.arguments, self.device = arguments, device
+        self.arguments = arguments
+        self.device = device
         self.sources = Sources(
             **{field.name: getattr(arguments, field.name) for field in fields(Sources)}
         )
@@ -97,7 +99,8 @@ class Training:
             name for name, path in vars(self.sources).items() if path and name not in recipe.sources
         ]:
             raise InputError(f"This recipe has no use for --{idle[0]}; leave it out.")
-        run, batches = Path(self.arguments.runs, name), recipe.batches(self.sources)
+        run = Path(self.arguments.runs, name)
+        batches = recipe.batches(self.sources)
         start = folder_of(self.arguments.init or init)
         trainer = Trainer(
             recipe,
@@ -144,7 +147,8 @@ class Training:
             raise InputError("This needs --shutters, such as --shutters 1/1000 1/10000.")
         # So that --models can name it even if no model wins.
         self.arguments.out.mkdir(parents=True, exist_ok=True)
-        name, general = own.camera.name or "", "denoise-mono" if own.mono else "denoise-bayer"
+        name = own.camera.name or ""
+        general = "denoise-mono" if own.mono else "denoise-bayer"
         height, width = (
             min(want, have // 16 * 16)
             for want, have in zip(CAMERA["crop"], own.darks.frames.shape[1:], strict=True)
@@ -166,7 +170,8 @@ class Training:
             )
             if rank():
                 continue
-            trial, photos = export_run(run, run), split_photos(self.sources)[1]
+            trial = export_run(run, run)
+            photos = split_photos(self.sources)[1]
             ours, theirs = (
                 score_on_camera(photos, own, shutter_s, Model(folder))
                 for folder in (trial, SHIPPED / general)

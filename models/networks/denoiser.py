@@ -49,7 +49,8 @@ class Floor(nn.Module):
     def __init__(self, width: int, cell: int) -> None:
         super().__init__()
         self.cell = cell
-        self.height, self.pull = nn.Conv2d(width, 1, 1), nn.Conv2d(width, 1, 1)
+        self.height = nn.Conv2d(width, 1, 1)
+        self.pull = nn.Conv2d(width, 1, 1)
         # It starts with no pull. One that did harm at first would learn to stay out of reach.
         for parameter in self.parameters():
             nn.init.zeros_(parameter)
@@ -96,14 +97,18 @@ class Denoiser(nn.Module):
 
     def __init__(self, size: DenoiserSize, period: int) -> None:
         super().__init__()
-        bands, width, cell = size.bands, size.widths[0], size.cell
-        self.cell, self.period = cell, period
+        bands = size.bands
+        width = size.widths[0]
+        cell = size.cell
+        self.cell = cell
+        self.period = period
         self.fine = nn.Parameter(torch.randn(bands, 4 * cell**2) / (2 * cell))
         self.coarse = nn.Parameter(torch.randn(bands, 4, 3, 3) / 6)
         self.signed, self.strength = (nn.Conv2d(bands, width, 1, bias=False) for _ in range(2))
         self.conditions = nn.Conv2d(CONDITIONS, width, 1)
         self.network: nn.Module = NafNet(size)
-        self.gate, self.correction = nn.Conv2d(width, bands, 1), nn.Conv2d(width, bands, 1)
+        self.gate = nn.Conv2d(width, bands, 1)
+        self.correction = nn.Conv2d(width, bands, 1)
         self.synthesis = nn.Conv2d(bands, cell**2, 2, padding=1, bias=False)
         self.synthesis.weight.data *= 0.1
         self.correction.weight.data *= 0.1
@@ -126,10 +131,12 @@ class Denoiser(nn.Module):
         `noise` is (N, 4), as in `NoiseFigures`. `share` is an (N, 1, h, w) map at any
         scale: how much of one frame's noise variance is left after averaging several.
         """
-        cell, edge = self.cell, self.cell // 2
+        cell = self.cell
+        edge = self.cell // 2
         padded = functional.pad(signal, [edge] * 4, mode="reflect")
         colours = functional.conv2d(signal, self.colours, stride=cell)
-        level, bands = channel_mean(colours), self.analyse(padded, colours)
+        level = channel_mean(colours)
+        bands = self.analyse(padded, colours)
         share = functional.interpolate(share, level.shape[2:])
         noise = noise[..., None, None]
         single = noise[:, :1] * noise[:, :1] + noise[:, 1:2] * level.relu()
@@ -154,7 +161,8 @@ class Denoiser(nn.Module):
         )
         features = self.network(features)
         change = scaled(self.correction(features) + bands * self.gate(features).sigmoid(), sigma)
-        change, inner = self.synthesis(change), (..., slice(edge, -edge), slice(edge, -edge))
+        change = self.synthesis(change)
+        inner = (..., slice(edge, -edge), slice(edge, -edge))
         if self.floor is None:
             return signal + to_pixels(change, cell)[inner]
         result = self.floor(padded, change, features, level, sigma, sigma * per_detail)

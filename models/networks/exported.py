@@ -53,7 +53,8 @@ def doubled(x: Tensor) -> Tensor:
 
 def box_means(x: Tensor, side: int, stride: int) -> Tensor:
     """Of (N, C, H, W) with a few channels. Beyond the edges are zeros."""
-    margin, channels = (side - stride) // 2, x.shape[1]
+    margin = (side - stride) // 2
+    channels = x.shape[1]
     if not torch.compiler.is_exporting():
         return functional.avg_pool2d(x, side, stride, margin)
     kernel = torch.eye(channels)[..., None, None].expand(-1, -1, side, side) / side**2

@@ -49,7 +49,8 @@ class Fuser(nn.Module):
 
     def agreement(self, differences: Tensor, variance: Tensor, streaks: Tensor) -> Tensor:
         """(N, K, h, w) in 0..1."""
-        count, apart = differences.shape[1], differences.flatten(0, 1)[:, None]
+        count = differences.shape[1]
+        apart = differences.flatten(0, 1)[:, None]
         bands = functional.conv2d(apart, self.bands.reshape(BANDS, 1, CELL, CELL), stride=CELL)
         energy = functional.conv2d(bands * bands, self.log_cost.exp(), padding=1, groups=BANDS)
         energy = functional.conv2d(energy, energy.new_ones(1, BANDS, 1, 1))
@@ -67,13 +68,15 @@ class Fuser(nn.Module):
 
         `seen` is 0 for the cells that one of the (N, K, H, W) `neighbours` has no view of.
         """
-        noise, differences = noise[..., None, None], neighbours - signal
+        noise = noise[..., None, None]
+        differences = neighbours - signal
         variance = noise[:, :1] * noise[:, :1] + noise[:, 1:2] * cell_means(signal, CELL).relu()
         streaks = (noise[:, 2:] * noise[:, 2:]).sum(1, keepdim=True)
         weights = seen * self.agreement(differences, variance, streaks)
         weights = weights / (1 + weights.sum(1, keepdim=True))
         change = added(weighted(weights, differences))
-        total, squares = weights.sum(1, keepdim=True), (weights * weights).sum(1, keepdim=True)
+        total = weights.sum(1, keepdim=True)
+        squares = (weights * weights).sum(1, keepdim=True)
         # A faint spark stands out better against all neighbours together than against each.
         plain = change.detach()
         pairs = plain[:, :, 1:] + plain[:, :, :-1]

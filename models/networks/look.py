@@ -16,7 +16,8 @@ class LookIsp(MiniIsp):
     def __init__(self, size: MiniIspSize) -> None:
         super().__init__(size)
         self.colour = nn.Parameter(torch.eye(3))
-        self.hidden, self.tone = nn.Linear(3, 3 * KNOTS), nn.Linear(3 * KNOTS, 3)
+        self.hidden = nn.Linear(3, 3 * KNOTS)
+        self.tone = nn.Linear(3 * KNOTS, 3)
         with torch.no_grad():
             # Evenly spaced knees for each colour, so that any tone curve is within easy reach.
             self.hidden.weight.copy_(torch.eye(3).repeat(KNOTS, 1))

@@ -75,7 +75,9 @@ class MiniIsp(nn.Module):
         Samples are scaled by the (N, 3) `balance`, then held under the (N,) `ceiling`, so that
         saturated areas stay white. The (N, 3, 3) `matrix` is applied last.
         """
-        count, height, width = mosaic.shape[0], mosaic.shape[2] // 2, mosaic.shape[3] // 2
+        count = mosaic.shape[0]
+        height = mosaic.shape[2] // 2
+        width = mosaic.shape[3] // 2
         gains = balance[:, COLOURS].tile(width)[:, None]
         balanced = (mosaic.reshape(count, height, 2, 2 * width) * gains).reshape(mosaic.shape)
         held = torch.minimum(balanced, ceiling[:, None, None, None])

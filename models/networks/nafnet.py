@@ -79,7 +79,8 @@ class GatedBlock(nn.Module):
         self.mix = nn.Sequential(
             nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 3, padding=1, groups=width)
         )
-        self.gate, self.out = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
+        self.gate = nn.Conv2d(width, width, 1)
+        self.out = nn.Conv2d(width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.mix(x)
@@ -93,7 +94,8 @@ class NafNet(nn.Module):
     def __init__(self, size: NafNetSize) -> None:
         super().__init__()
 
-        widths, self.lean_levels = size.widths, size.lean_levels
+        widths = size.widths
+        self.lean_levels = size.lean_levels
 
         def blocks(level: int, count: int) -> nn.Sequential:
             block = GatedBlock if level < size.lean_levels else NafBlock
@@ -109,7 +111,8 @@ class NafNet(nn.Module):
         self.decoders = nn.ModuleList(starmap(blocks, enumerate(size.decoder)))
 
     def enlarged(self, x: Tensor, level: int) -> Tensor:
-        x, lean = self.ups[level](x), level < self.lean_levels
+        x = self.ups[level](x)
+        lean = level < self.lean_levels
         return doubled(x) if lean else blocked(to_pixels(x))
 
     def forward(self, x: Tensor) -> Tensor:

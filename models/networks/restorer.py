@@ -55,11 +55,9 @@ def warp(x: Tensor, offsets: Tensor) -> Tensor:
 class ResidualBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.mix, self.gate, self.out = (
-            conv(width, width),
-            conv(width, width, 1),
-            conv(width, width, 1),
-        )
+        self.mix = conv(width, width)
+        self.gate = conv(width, width, 1)
+        self.out = conv(width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.mix(x)
@@ -152,14 +150,17 @@ class Alignment(nn.Module):
 class Restorer(nn.Module):
     def __init__(self, size: RestorerSize) -> None:
         super().__init__()
-        fine, width = size.fine, size.width
+        fine = size.fine
+        width = size.width
         self.stem = nn.Sequential(conv(len(CANDIDATES), fine, 4, 2), nn.ReLU())
-        self.to_quarter, self.conditions = conv(fine, width, 2, 2), conv(CONDITIONS, width, 1)
+        self.to_quarter = conv(fine, width, 2, 2)
+        self.conditions = conv(CONDITIONS, width, 1)
         self.encoder = ResidualBlock(width)
         self.to_eighth = nn.Sequential(
             conv(width, width, 2, 2), ResidualBlock(width), CoordinateAttention(width)
         )
-        self.forwards, self.backwards = Recurrence(width), Recurrence(width)
+        self.forwards = Recurrence(width)
+        self.backwards = Recurrence(width)
         self.alignment = Alignment(width)
         self.decoder = nn.Sequential(ResidualBlock(width), conv(width, 2 * fine, 1))
         self.detail = conv(fine, fine)
@@ -172,7 +173,8 @@ class Restorer(nn.Module):
 
     def forward(self, features: Tensor, maps: Tensor) -> Tensor:
         """(N, T, 8, H, W) `features` and (N, T, 12, h, w) `maps` to (N, T, 12, H/2, W/2)."""
-        frames, maps = features.shape[1], maps.flatten(0, 1)
+        frames = features.shape[1]
+        maps = maps.flatten(0, 1)
         half = self.stem(2 * softsign(features.flatten(0, 1)))
         quarter = self.to_quarter(half)
         quarter = self.encoder(quarter + self.conditions(resized(maps[:, :CONDITIONS], quarter)))
@@ -182,7 +184,8 @@ class Restorer(nn.Module):
         sequence = self.forwards(sequence, [link[:, :2] for link in links])
         sequence = self.backwards(sequence[::-1], [link[:, 2:] for link in links[::-1]])[::-1]
         eighth = self.alignment(torch.stack(sequence, 1).flatten(0, 1), offsets, frames)
-        context, last = self.decoder[0](quarter + doubled(eighth)), self.decoder[1]
+        context = self.decoder[0](quarter + doubled(eighth))
+        last = self.decoder[1]
         # Splitting the weights is free, and splitting the result is not.
         halves = zip(
             last.get_parameter("weight").chunk(2), last.get_parameter("bias").chunk(2), strict=True

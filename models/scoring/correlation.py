@@ -8,6 +8,7 @@ import numpy as np
 from shutterline.camera.arrays import Array
 
 WINDOW_PX = 32
+"""The usual interrogation window of PIV."""
 SEARCH_PX = 4
 
 
@@ -29,8 +30,10 @@ def window_centres(side: int) -> Array:
 
 def displacements(first: Array, second: Array) -> Array:
     """x + iy for each window of a square pair, by normalised cross-correlation."""
-    found, reach = [], WINDOW_PX + SEARCH_PX
-    first, second = first.astype(np.float32), second.astype(np.float32)
+    found = []
+    reach = WINDOW_PX + SEARCH_PX
+    first = first.astype(np.float32)
+    second = second.astype(np.float32)
     for top, left in corners(len(first)):
         area = second[top - SEARCH_PX : top + reach, left - SEARCH_PX : left + reach]
         window = first[top : top + WINDOW_PX, left : left + WINDOW_PX]

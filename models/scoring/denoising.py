@@ -19,6 +19,7 @@ from shutterline.server.pipeline.processor import process
 from shutterline.server.pipeline.registry.model import Model
 
 RATIOS = (5, 10, 50, 100)
+"""The exposure ratios of the denoising paper."""
 SIDE = 384
 SCENES = 12
 TEST_SENSOR = Sensor(
@@ -50,7 +51,8 @@ def score(
     noise: NoiseModel | None = None,
 ) -> float:
     """Raw PSNR of the denoiser in `models`, and any fuser after it; with none, of plain gain."""
-    rng, (height, width) = np.random.default_rng(1), light.shape[1:]
+    rng = np.random.default_rng(1)
+    height, width = light.shape[1:]
     scale = sensor.span_dn / ratio
     readings = np.stack(
         [
@@ -94,9 +96,11 @@ def score_general(photos: Photos, model: Model) -> dict[str, float]:
 
 def score_fuser(photos: Photos, model: Model, models: list[Model]) -> dict[str, float]:
     """What it adds to the general denoisers, as scenes slide past a calibrated sensor."""
-    sensor, gains = replace(TEST_SENSOR, column_dn=0), defaultdict(list)
+    sensor = replace(TEST_SENSOR, column_dn=0)
+    gains = defaultdict(list)
     for denoiser in (other for other in models if other.name in ("denoise-bayer", "denoise-mono")):
-        mono, rng = denoiser.manifest.sensor == "mono", np.random.default_rng(0)
+        mono = denoiser.manifest.sensor == "mono"
+        rng = np.random.default_rng(0)
         for path in photos.paths[:3]:
             scene = 0.9 * Photos([path]).crop(rng, SIDE, SIDE) ** 2.2
             for speed, ratio in product((0, 1, 5, 40), (10, 100)):

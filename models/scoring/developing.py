@@ -20,7 +20,8 @@ BORDER = np.s_[None, 4:-4, 4:-4]
 
 def score_isp(photos: Photos, model: Model) -> dict[str, float]:
     """PSNR of the 8-bit picture. Both get the exact balance and matrix."""
-    rng, scores = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    scores = []
     for path in photos.paths:
         truth = np.asarray(open_photo(path)) / 255
         camera_from_srgb = random_camera_from_srgb(rng)

@@ -32,10 +32,8 @@ def score_exposures(short: Clip, long: Clip, models: list[Model], tier: Tier) ->
         isp = selection.for_shutter("isp", None)[0] if "isp" in selection.by_task else None
         readings, results = steps.read([frame])
         clean = steps.denoise(steps.prepare(readings, frame.stamp), results)[0]
-        gain, truth = (
-            settings.gain_of(frame.stamp),
-            settings.signal(long.pixels(at % len(long))[None]),
-        )
+        gain = settings.gain_of(frame.stamp)
+        truth = settings.signal(long.pixels(at % len(long))[None])
 
         def views(light: Array, isp: Model | None = isp) -> dict[str, Array]:
             return {
@@ -43,10 +41,8 @@ def score_exposures(short: Clip, long: Clip, models: list[Model], tier: Tier) ->
                 "rgb": develop(light, [1], settings, isp) / 255,
             }
 
-        wanted, rivals = (
-            views(truth),
-            {"": views(clean * gain), "plain_gain_": views(settings.signal(readings) * gain)},
-        )
+        wanted = views(truth)
+        rivals = {"": views(clean * gain), "plain_gain_": views(settings.signal(readings) * gain)}
         scores.append(
             {
                 f"{rival}{view}_{name}": measure(found[view], wanted[view])

@@ -27,7 +27,9 @@ SIDE = 192
 LEVELS_DN = (0, 0.5, 2, 8, 30, 120, 500, 2000)
 SPOT_PEAKS = (3, 10, 30)
 """In units of the read noise."""
-SPOT_RADIUS_PX, SPOT_PITCH_PX, BACKGROUND_DN = 1.2, 24, 10
+SPOT_RADIUS_PX = 1.2
+SPOT_PITCH_PX = 24
+BACKGROUND_DN = 10
 PATTERNS = {"particles": (0.02, 1.0), "speckle": (0.06, 1.6)}
 """Spots for each pixel, and their radius."""
 PATTERN_PEAKS = (3, 10)
@@ -45,9 +47,11 @@ class Bench:
     """Films light, and gives each method's view of it. Lengths are in binned pixels."""
 
     def __init__(self, model: Model, fusers: list[Model]) -> None:
-        self.models, self.rng = [model, *fusers], np.random.default_rng(0)
+        self.models = [model, *fusers]
+        self.rng = np.random.default_rng(0)
         self.zoom = 1 if model.manifest.sensor == "mono" else 2
-        side, pattern = SIDE * self.zoom, "mono" if self.zoom == 1 else "RGGB"
+        side = SIDE * self.zoom
+        pattern = "mono" if self.zoom == 1 else "RGGB"
         facts = {
             "width": side,
             "height": side,
@@ -60,7 +64,8 @@ class Bench:
         )
 
     def spots(self, centres: Array, peaks_dn: Array | float, radius_px: float) -> Floats:
-        side, places = SIDE * self.zoom, (centres + 0.5) * self.zoom - 0.5
+        side = SIDE * self.zoom
+        places = (centres + 0.5) * self.zoom - 0.5
         return spots_at(
             side, side, places, np.broadcast_to(peaks_dn, len(centres)), radius_px * self.zoom
         )
@@ -102,7 +107,8 @@ def bias(bench: Bench) -> Table:
 
 def photometry(frames: Array, truth: Array) -> dict[str, float]:
     """Of the spots in the middle of each square of the pitch, against its border."""
-    count, half = SIDE // SPOT_PITCH_PX, SPOT_PITCH_PX // 2
+    count = SIDE // SPOT_PITCH_PX
+    half = SPOT_PITCH_PX // 2
     y, x = np.indices((SPOT_PITCH_PX, SPOT_PITCH_PX)) - half
     radius = np.hypot(x, y)
 
@@ -113,7 +119,8 @@ def photometry(frames: Array, truth: Array) -> dict[str, float]:
         centres = (core * (x + 1j * y)).sum((3, 4)) / (core.sum((3, 4)) + 1e-9)
         return squares[..., radius < 5].sum(-1), centres, squares[..., half, half]
 
-    (flux, centres, peaks), (true_flux, true_centres, _) = measured(frames), measured(truth)
+    flux, centres, peaks = measured(frames)
+    true_flux, true_centres, _ = measured(truth)
     return {
         "flux_kept": float(flux.sum() / true_flux.sum()),
         "flux_error": float(np.sqrt(np.mean((flux / true_flux - 1) ** 2))),
@@ -168,7 +175,8 @@ def swirl(places: Array) -> Array:
 
 def motion(bench: Bench, pattern: str) -> Table:
     """A steady drift; and a vibration and vortices, both of which differ from frame to frame."""
-    table, rng = {}, bench.rng
+    table = {}
+    rng = bench.rng
     motions: dict[str, tuple[Array, Callable[[Array], Array]]] = {
         "steady": (np.arange(FRAMES) * DRIFT_PX, np.ones_like),
         "vibrating": (rng.normal(0, 0.3, (FRAMES, 2)) @ [1, 1j], np.ones_like),

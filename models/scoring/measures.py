@@ -22,8 +22,10 @@ def structural_similarity(a: Tensor, b: Tensor) -> Tensor:
     def local(x: Tensor) -> Tensor:
         return functional.conv2d(functional.conv2d(x, window), window.mT)
 
-    mean_a, mean_b = local(a), local(b)
-    cross, squares = 2 * mean_a * mean_b, mean_a**2 + mean_b**2
+    mean_a = local(a)
+    mean_b = local(b)
+    cross = 2 * mean_a * mean_b
+    squares = mean_a**2 + mean_b**2
     structure = (2 * local(a * b) - cross + 0.03**2) / (local(a * a + b * b) - squares + 0.03**2)
     return ((cross + 0.01**2) / (squares + 0.01**2) * structure).mean()
 

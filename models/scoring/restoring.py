@@ -77,10 +77,8 @@ def single_frame(network: Run) -> Run:
 
 
 def rivals_of(clip: ClipPair, models: list[Model], tier: Tier) -> dict[str, Array]:
-    settings, physics = (
-        clip.settings.updated(tier=tier),
-        altered(models, "restore", fixed(DECONVOLUTION)),
-    )
+    settings = clip.settings.updated(tier=tier)
+    physics = altered(models, "restore", fixed(DECONVOLUTION))
     untimed = settings.updated(camera=settings.camera.updated(fps=None))
     exposures = row_exposures(settings, Stamp(0))[:, None]
     return {
@@ -102,7 +100,8 @@ def rivals_of(clip: ClipPair, models: list[Model], tier: Tier) -> dict[str, Arra
 def edge_errors(models: list[Model], ratio: float, tier: Tier) -> dict[str, float]:
     """How far from its true place, in pixels, an edge that smears over 24 of them comes out."""
     height, width = SHAPE
-    rng, rig = np.random.default_rng(0), Rig(SENSOR, "mono", ratio, duty=0.8, level=LEVEL)
+    rng = np.random.default_rng(0)
+    rig = Rig(SENSOR, "mono", ratio, duty=0.8, level=LEVEL)
     # Faint blotches make the motion along the edge known; a bare edge would leave it open.
     blotches = rng.uniform(-0.04, 0.04, (height // 16, width // 8)).repeat(16, 0).repeat(16, 1)
     light = np.where(np.arange(2 * width) < width, 0.15, 0.8) + blotches
@@ -134,7 +133,8 @@ def score_restorers(
                 scene = random_moving_scene(photos, footage, rng, SHAPE, FRAMES, pace_px)
             clip = rig.film(scene, FRAMES, rng)
             white = LEVEL * SENSOR.span_dn / (1 + ratio)
-            truth, scores = np.stack(clip.truth) / white, {}
+            truth = np.stack(clip.truth) / white
+            scores = {}
             for name, frames in rivals_of(clip, models, tier).items():
                 scores[name] = psnr(frames / white, truth)
                 table[f"{name}_psnr_db"].append(scores[name])

@@ -17,7 +17,9 @@ from shutterline.models.training.muon import Muon, is_matrix
 from shutterline.models.training.recipes.recipe import Batches, Recipe
 
 SAVE_EVERY_S = 30
+"""The most work that a killed run loses."""
 WARM_UP_STEPS = 100
+"""The rate rises while the optimiser's averages fill."""
 
 
 class Trainer:
@@ -33,7 +35,10 @@ class Trainer:
         """`data` has a checksum for each flag that names some."""
         self.data = data or {}
         torch.manual_seed(recipe.seed)
-        self.recipe, self.checkpoint, self.device, self.step = recipe, checkpoint, device, 0
+        self.recipe = recipe
+        self.checkpoint = checkpoint
+        self.device = device
+        self.step = 0
         self.model = recipe.build().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if bfloat16:
             # A NAFNet sees only features in units of the noise. Readings need more bits.
@@ -98,7 +103,8 @@ class Trainer:
         torch.set_flush_denormal(True)
         model: Any = shared(self.model)
         model = torch.compile(model) if compiled else model
-        saved, losses = time.monotonic(), []
+        saved = time.monotonic()
+        losses = []
         steps = self.recipe.steps
         bar = trange(
             self.step, steps, initial=self.step, total=steps, mininterval=1, disable=rank() > 0
@@ -108,5 +114,6 @@ class Trainer:
             if time.monotonic() - saved > SAVE_EVERY_S:
                 self.save()
                 bar.set_postfix_str(f"loss {np.mean(losses):.2f} dB")
-                saved, losses = time.monotonic(), []
+                saved = time.monotonic()
+                losses = []
         self.save()

@@ -25,7 +25,8 @@ def features(grey: Tensor) -> list[Tensor]:
     def layer(x: Tensor, conv: str, norm: str, stride: int = 1) -> Tensor:
         kernel = known[f"{conv}.weight"]
         x = functional.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
-        mean, variance = known[f"{norm}.running_mean"], known[f"{norm}.running_var"]
+        mean = known[f"{norm}.running_mean"]
+        variance = known[f"{norm}.running_var"]
         return functional.batch_norm(
             x, mean, variance, known[f"{norm}.weight"], known[f"{norm}.bias"]
         )

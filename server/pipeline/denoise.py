@@ -1,5 +1,6 @@
 """Frames' readings to their clean mosaics."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,7 @@ def denoise(noisy: Noisy, settings: ResolvedSettings, model: Model) -> Floats:
             signal=noisy.signal[:, :, rows],
             clipped=noisy.clipped[:, :, rows],
             noise=noise,
-            share=noisy.share[:, :, rows.start // cell : -(-rows.stop // cell)],
+            share=noisy.share[:, :, rows.start // cell : math.ceil(rows.stop / cell)],
         )
         clean = output[:, 0, *strip.keep]
         hold_within_noise(clean, noisy.measured.part(np.s_[:, strip.target]), settings.camera.noise)

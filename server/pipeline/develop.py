@@ -24,7 +24,8 @@ def colour_inputs(settings: Settings, scales: Array) -> dict[str, Floats]:
         ceiling = balance.min() * camera.span_dn * scales
         matrix = np.reshape(camera.colour_matrix or np.eye(3), (3, 3))
     else:
-        ceiling, matrix = np.full(len(scales), np.finfo(np.float32).max), np.diag(1 / balance)
+        ceiling = np.full(len(scales), np.finfo(np.float32).max)
+        matrix = np.diag(1 / balance)
     inputs = {
         "balance": np.outer(scales, balance),
         "ceiling": ceiling,
@@ -70,7 +71,8 @@ def burnt_share(pixels: Array, settings: Settings) -> float:
     white = (1 << settings.output_bits) - 1
     if settings.output != "rgb":
         return 0.0
-    rows, channels = pixels[pixels.reshape(len(pixels), -1).max(1) == white], pixels[0, 0].size
+    rows = pixels[pixels.reshape(len(pixels), -1).max(1) == white]
+    channels = pixels[0, 0].size
     if not len(rows):
         return 0.0
     below = cv2.inRange(rows, (0,) * channels, (white - 1,) * channels)
@@ -91,7 +93,8 @@ def develop(clean: Floats, gains: list[float], settings: Settings, isp: Model | 
         return exposed(clean, scales, settings)
     results = np.empty((len(clean), *settings.result_shape), settings.result_type)
     tiling = tiling_for(settings, isp)
-    padded, colour = tiling.pad(clean[:, None]), colour_inputs(settings, scales)
+    padded = tiling.pad(clean[:, None])
+    colour = colour_inputs(settings, scales)
 
     def demosaic(strip: Strip) -> None:
         linear = isp.run(mosaic=padded[:, :, strip.source], **colour)

@@ -14,10 +14,13 @@ import numpy as np
 from shutterline.camera.arrays import Array, Floats
 
 SEARCH_SIDE = 80
+"""Every shift is tried, so the search runs on pictures shrunk to about this size."""
 MIN_OVERLAP = 0.3
+"""Small overlaps match by chance."""
 MIN_SIGNIFICANCE = 9.0
 """Of a correlation peak, in about the standard deviations of unrelated frames."""
 PEAKS = 3
+"""The best match of shrunk pictures can be false, so a few are tried."""
 MIN_FLOW_SIDE = 32
 
 
@@ -125,10 +128,8 @@ def rigid(first: Floats, offsets: Floats, shift: Floats) -> Floats:
     positions = grid(*first.shape)
     strength = blurred(np.abs(first - blurred(first, 1)), 2) * in_view(positions + shift)
     terms = np.dstack([positions / max(first.shape) - 0.5, np.ones_like(first)])
-    known, found = (
-        terms[::step, ::step].reshape(-1, 3),
-        (offsets - shift)[::step, ::step].reshape(-1, 2),
-    )
+    known = terms[::step, ::step].reshape(-1, 3)
+    found = (offsets - shift)[::step, ::step].reshape(-1, 2)
     trust = np.minimum(strength[::step, ::step].ravel() / (strength.mean() + 1e-9), 2)
     fit = np.zeros((3, 2), np.float32)
     for tolerance in (4, 2, 1, 0.5, 0.25):

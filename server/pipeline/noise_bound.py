@@ -40,7 +40,8 @@ def hold_within_noise(clean: Floats, measured: Measured, noise: NoiseModel) -> N
     step = max(CACHED_PIXELS // clean.shape[2], 1)
     for result, signal in zip(clean, measured.signal, strict=True):
         for start in range(0, len(signal), step):
-            band, read = result[start : start + step], signal[start : start + step]
+            band = result[start : start + step]
+            read = signal[start : start + step]
             if cv2.norm(band, read, cv2.NORM_INF) > in_the_dark:
                 beyond = np.flatnonzero(cv2.absdiff(band, read) > in_the_dark)
                 far = np.divmod(beyond, band.shape[1])

@@ -29,7 +29,8 @@ def free_cores() -> int:
 def each(job: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
     """Like `map`, in parallel. The caller works too, so calls can nest."""
     calls = deque(enumerate(zip(*arguments, strict=False)))
-    count, lock = len(calls), threading.Lock()
+    count = len(calls)
+    lock = threading.Lock()
     if count < 2 or free_cores() < 2:
         return [job(*call) for _, call in calls]
     results: dict[int, T] = {}

@@ -26,7 +26,8 @@ from shutterline.server.pipeline.windows import Job, WindowBuffer
 
 def check_frame(frame: Frame, settings: Settings) -> None:
     """Refuse a bad frame before it can join a window and spoil its neighbours."""
-    stamp, layout = frame.stamp, settings.camera.layout
+    stamp = frame.stamp
+    layout = settings.camera.layout
     if stamp.shutter_s is not None and not MIN_S <= stamp.shutter_s <= MAX_S:
         raise InputError(f"The shutter must be {MIN_S:g} to {MAX_S:g} s, not {stamp.shutter_s}.")
     if stamp.readout_ratio is not None and not 0 <= stamp.readout_ratio <= MAX_RATIO:

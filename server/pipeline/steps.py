@@ -36,14 +36,17 @@ class Steps:
     def __init__(
         self, settings: ResolvedSettings, selection: Selection, timer: Timer = nullcontext
     ) -> None:
-        self.settings, self.selection, self.timer = settings, selection, timer
+        self.settings = settings
+        self.selection = selection
+        self.timer = timer
 
     def model(self, task: str, stamp: Stamp) -> tuple[Model, list[str]]:
         return self.selection.for_shutter(task, self.settings.shutter_of(stamp))
 
     def read(self, frames: list[Frame]) -> tuple[Array, list[Result]]:
         """The readings, and results that still lack their pixels."""
-        layout, saturated_dn = self.settings.camera.layout, self.settings.camera.saturated_dn
+        layout = self.settings.camera.layout
+        saturated_dn = self.settings.camera.saturated_dn
         readings = [layout.unpack(frame.data) for frame in frames]
         results = [
             Result(

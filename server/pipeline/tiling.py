@@ -1,5 +1,6 @@
 """Fits any frame to a network: RGGB phase, aligned sides, and full-width strips."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from shutterline.server.pipeline.parallel import free_cores
 from shutterline.server.pipeline.registry.manifest import SizeRules
 
 MIN_STRIP_PIXELS = 30_000
+"""Below this, handing a strip to another core costs about what it saves."""
 
 
 class Strip(NamedTuple):
@@ -26,7 +28,9 @@ class Tiling:
 
     def __init__(self, shape: tuple[int, ...], pattern: str, rules: SizeRules) -> None:
         height, width = shape[:2]
-        self.height, self.width, self.rules = height, width, rules
+        self.height = height
+        self.width = width
+        self.rules = rules
         self.top, self.left = red_position(pattern)
         self.bottom = -(self.top + height) % rules.alignment
         self.right = -(self.left + width) % rules.alignment
@@ -45,11 +49,12 @@ class Tiling:
     def __iter__(self) -> Iterator[Strip]:
         rules = self.rules
         height, width = self.top + self.height + self.bottom, self.left + self.width + self.right
-        count = -(-height // max(rules.strip_pixels // width, 4 * rules.halo, 1))
+        count = math.ceil(height / max(rules.strip_pixels // width, 4 * rules.halo, 1))
         # An equal share for each core, unless halos or overhead would then be most of the work.
         worthwhile = min(height // max(2 * rules.halo, 1), height * width // MIN_STRIP_PIXELS)
-        count = max(count, min(count + -count % free_cores(), worthwhile))
-        rows = -(-height // (count * rules.alignment)) * rules.alignment
+        cores = free_cores()
+        count = max(count, min(math.ceil(count / cores) * cores, worthwhile))
+        rows = math.ceil(height / (count * rules.alignment)) * rules.alignment
         columns = self.unpadded[1]
         for start in range(0, height, rows):
             first = max(start - rules.halo, 0)

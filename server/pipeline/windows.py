@@ -52,7 +52,8 @@ class WindowBuffer:
     def flush(self) -> list[Job]:
         """The windows of every frame that is still waiting."""
         jobs = self.take(0, whole=False)
-        self.frames, self.start = [], 0
+        self.frames = []
+        self.start = 0
         return jobs
 
     def take(self, lookahead: int, *, whole: bool) -> list[Job]:

@@ -17,6 +17,7 @@ BATCHES_IN_FLIGHT = 2
 """One is computed while the one before it is sent."""
 # Bytes for each pixel, rounded up from measured peaks. A test holds them against a real server.
 DARK_MAP_PIXEL = 4
+"""Bytes: a float32."""
 PREPARING_PIXEL = 25
 """Readings, two signals, clipping marks, and the clean frame in strips and whole."""
 DENOISER_PIXEL = 200
@@ -30,7 +31,8 @@ SAMPLED_PIXEL = 5
 
 def memory_of(settings: Settings) -> Memory:
     """An upper estimate."""
-    layout, window = settings.camera.layout, settings.window
+    layout = settings.camera.layout
+    window = settings.window
     pixels = layout.pixels
     batch = batch_limit(settings)
     own = MODES[settings.mode].memory(settings, batch)
@@ -49,7 +51,9 @@ def memory_of(settings: Settings) -> Memory:
 
 class Admission:
     def __init__(self, budget_bytes: int, max_streams: int, workers: int) -> None:
-        self.budget_bytes, self.max_streams, self.workers = budget_bytes, max_streams, workers
+        self.budget_bytes = budget_bytes
+        self.max_streams = max_streams
+        self.workers = workers
         self.needs: list[Memory] = []
         STREAMS.set_function(lambda: len(self.needs))
         MEMORY_BYTES.set_function(lambda: self.total_bytes(self.needs.copy()))

@@ -12,6 +12,7 @@ from shutterline.server.pipeline.processor import Processor
 from shutterline.server.pipeline.windows import Job
 
 MAX_WINDOWS = 128
+"""However small the frames, a turn ends soon enough for other streams to get theirs."""
 CORE_PIXELS = 1_000_000
 """Each core's share of a batch: enough that little is lost waiting for the slowest."""
 

@@ -35,7 +35,9 @@ class Session:
     """Reading, computing and sending overlap, with a bounded queue between them."""
 
     def __init__(self, settings: Settings, selection: Selection, scheduler: Scheduler) -> None:
-        self.settings, self.selection, self.scheduler = settings, selection, scheduler
+        self.settings = settings
+        self.selection = selection
+        self.scheduler = scheduler
         self.phase: Survey | Processor = Survey(settings)
         """The first until the settings are resolved, which the first good frame brings about."""
         self.lane = Lane()
@@ -77,11 +79,13 @@ class Session:
                 self.meter.failed(answer.error)
             self.room.release()
             return
-        batch, results = answer.batch, await answer.results
+        batch = answer.batch
+        results = await answer.results
         await send(results)
         for result in results:
             ticket = self.tickets.pop(result.stamp.index)
-            ticket.started_s, ticket.done_s = batch.started_s, batch.done_s
+            ticket.started_s = batch.started_s
+            ticket.done_s = batch.done_s
             self.meter.answered(result, ticket)
         self.turns.popleft()
         for _ in range(batch.windows):

@@ -1,6 +1,7 @@
 """Phantom `.cine` files."""
 
 import bisect
+import math
 import struct
 from collections.abc import Callable
 from functools import cache
@@ -22,12 +23,19 @@ from shutterline.camera.packing import pack
 from shutterline.camera.stream.frames import Stamp
 
 PATTERNS = {0: "mono", 3: "GBRG", 4: "RGGB", 5: "GRBG", 6: "BGGR"}
-JPEG, MOSAIC = 1, 2
-PLAIN, PACKED_10, PACKED_12 = 0, 256, 1024
-TIMES, EXPOSURES = 1002, 1003
+JPEG = 1
+MOSAIC = 2
+PLAIN = 0
+PACKED_10 = 256
+PACKED_12 = 1024
+TIMES = 1002
+EXPOSURES = 1003
 TICKS_PER_S = 2**32
+"""Times are 64-bit numbers, whose lower half is the fraction of a second."""
 MAX_RECORDING_S = 10**6
+"""Eleven days. A time further from the trigger is damaged, or was never set."""
 TIMED_FRAMES = 64
+"""Enough to find the usual interval, without reading a long clip's every time."""
 SETUP_FIELDS = {
     "old_fps": (0, "H"),
     "old_shutter_us": (2, "H"),
@@ -82,7 +90,8 @@ class Setup:
         mark, length = struct.unpack("<2sH", read_bytes(path, offset + 140, 4))
         if mark != b"ST" or length < 144:
             raise InputError(f"{path} has a damaged SETUP block.")
-        self.data, self.end = read_bytes(path, offset, length), offset + length
+        self.data = read_bytes(path, offset, length)
+        self.end = offset + length
 
     def __contains__(self, name: str) -> bool:
         return SETUP_FIELDS[name][0] < len(self.data)
@@ -102,7 +111,8 @@ class Setup:
         return self["shutter_ns"] / 1e9 or shutter_us / 1e6 or None
 
     def levels(self, bits: int, *, companded: bool) -> dict[str, Any]:
-        black, white = self["black_level"], self["white_level"]
+        black = self["black_level"]
+        white = self["white_level"]
         if companded and 0 <= black < white < 1024:
             black, white = linear_from_code()[[black, white]].tolist()
         sound = 0 <= black < white < 1 << bits
@@ -129,7 +139,8 @@ class Timing:
     """Each frame's time and exposure, from the tagged blocks that follow the SETUP block."""
 
     def __init__(self, path: Path, header: Header, setup: Setup) -> None:
-        self.path, self.header = path, header
+        self.path = path
+        self.header = header
         self.blocks: dict[int, tuple[int, int]] = {}
         """Where the data of each kind of block starts, and its size."""
         start = setup.end
@@ -153,7 +164,8 @@ class Timing:
 
     def time_s(self, position: int) -> float | None:
         """From the trigger."""
-        header, ticks = self.header, self.tag(TIMES, position, 8)
+        header = self.header
+        ticks = self.tag(TIMES, position, 8)
         # A clock that was set after the recording leaves the two times years apart.
         if ticks and abs(ticks - header.trigger_ticks) < MAX_RECORDING_S * TICKS_PER_S:
             return (ticks - header.trigger_ticks) / TICKS_PER_S
@@ -196,7 +208,7 @@ def stored_layout(path: Path, bitmap: Bitmap) -> Layout:
     else:
         layout = Layout(width, height, depth, "u8" if depth == 8 else "u16le")
         if image_bytes != layout.frame_bytes:  # as in any bitmap, rows are padded to 4 bytes
-            stride_bytes = -(-width * depth // 32) * 4
+            stride_bytes = math.ceil(width * depth / 32) * 4
             layout = Layout(width, height, depth, layout.packing, stride_bytes=stride_bytes)
     if image_bytes not in (0, layout.frame_bytes):
         raise InputError(
@@ -208,7 +220,8 @@ def stored_layout(path: Path, bitmap: Bitmap) -> Layout:
 
 def frame_table(path: Path, header: Header) -> Callable[[int], int]:
     """Gives where a frame's pixels start. That is the file's end if the frame lies past it."""
-    entry, size = struct.Struct("<Q" if header.version else "<I"), path.stat().st_size
+    entry = struct.Struct("<Q" if header.version else "<I")
+    size = path.stat().st_size
     if header.table_at + header.frame_count * entry.size > size:
         raise InputError(
             f"{path} lists {header.frame_count:,} frames, but is too short even for that list."
@@ -236,10 +249,12 @@ def read(path: Path, stated: Camera) -> Clip:
     if header.kind == JPEG or not known:
         raise InputError(f"{path} holds compressed or interpolated frames; save it as Cine Raw.")
     setup = Setup(path, header.setup_at)
-    timing, orientation = Timing(path, header, setup), setup.orientation(stated)
+    timing = Timing(path, header, setup)
+    orientation = setup.orientation(stated)
     recorded = orientation.shown(describe(path, header, bitmap, setup, stated))
     recorded = recorded_facts(path, stated, fps=timing.fps).over(recorded)
-    stored, pixels_at = stored_layout(path, bitmap), frame_table(path, header)
+    stored = stored_layout(path, bitmap)
+    pixels_at = frame_table(path, header)
     # Plain frames are stored bottom-up, though their pattern is named from the top.
     to_shown = orientation.after_flips(bitmap.compression == PLAIN, False)
 
@@ -255,13 +270,15 @@ def read(path: Path, stated: Camera) -> Clip:
         return recorded.layout.pack(to_shown.apply(pixels))
 
     def stamp(position: int) -> Stamp:
-        number, time_s = header.first_number + position, timing.time_s(position)
+        number = header.first_number + position
+        time_s = timing.time_s(position)
         if time_s is None and stated.fps:
             time_s = number / stated.fps
         shutter_s = None if stated.shutter_s else timing.shutter_s(position)
         return Stamp(position, number, time_s=time_s, shutter_s=shutter_s)
 
-    size, count = path.stat().st_size, header.frame_count
+    size = path.stat().st_size
+    count = header.frame_count
     length = bisect.bisect(
         range(count), False, key=lambda at: pixels_at(at) + stored.frame_bytes > size
     )

@@ -95,7 +95,8 @@ def read(path: Path, stated: Camera) -> Clip:
     path.open("rb").close()  # LibRaw would not say why it cannot
     # Never closed by hand: the pixels are a view that keeps it alive, which saves a copy.
     raw = rawpy.imread(str(path))
-    pixels, (pattern, cell) = raw.raw_image_visible, colour_cell(path, raw)
+    pixels = raw.raw_image_visible
+    pattern, cell = colour_cell(path, raw)
     pixels = pixels[..., 0] if pixels.ndim == 3 else pixels
     bits = max(8, max(raw.white_level, int(pixels.max())).bit_length())
     black = np.take(raw.black_level_per_channel, cell).reshape(2, 2)
@@ -125,7 +126,8 @@ def rationals(values: Iterable[float]) -> list[int]:
 
 
 def write(path: Path, frames: Iterable[Array], info: ResultInfo) -> None:
-    (frame,), camera = frames, info.camera
+    (frame,) = frames
+    camera = info.camera
     # Readers clip at the white level, so it is the top code, and they are told to brighten.
     headroom = min(max(info.gain, 1), HEADROOM)
     light = np.nan_to_num(frame) * ((WHITE - BLACK) / headroom / camera.span_dn)

@@ -51,7 +51,8 @@ def whole_part(path: Path) -> tuple[Callable[[], np.memmap[Any, Any]], int]:
         read_header = (
             np.lib.format.read_array_header_2_0 if newer else np.lib.format.read_array_header_1_0
         )
-        (shape, fortran, kind), start = read_header(file), file.tell()
+        shape, fortran, kind = read_header(file)
+        start = file.tell()
     if kind.hasobject:
         raise InputError(f"{path} holds Python objects, not readings.")
     lost = 0

@@ -121,7 +121,8 @@ class PhotronHeader:
         self, stamp: Callable[[int], Stamp], fps: float | None, skipped: int = 0
     ) -> Callable[[int], Stamp]:
         """With the camera's own frame numbers, and times from the trigger."""
-        first, step = self.whole("start frame", 0), self.step
+        first = self.whole("start frame", 0)
+        step = self.step
 
         def numbered_stamp(position: int) -> Stamp:
             own = stamp(position)
@@ -153,7 +154,8 @@ def header_beside(files: list[Path]) -> PhotronHeader | None:
 
 def with_header(clip: Clip, header: PhotronHeader, stated: Camera) -> Clip:
     """An exported clip, whose own rate is only for playing it."""
-    storage, facts = header.storage(), header.capture(stated)
+    storage = header.storage()
+    facts = header.capture(stated)
     if clip.recorded.packing == "u16le" and storage.packing in ("u16le", "u16le-msb"):
         facts = facts.updated(bits=storage.bits, packing=storage.packing)
     if clip.recorded.pattern == "rgb":  # it has been through a tone curve
@@ -165,7 +167,8 @@ def with_header(clip: Clip, header: PhotronHeader, stated: Camera) -> Clip:
         recorded=facts.over(clip.recorded),
         files=(*clip.files, header.path),
     )
-    stamp, fps = clip.stamp, facts.fps or stated.fps
+    stamp = clip.stamp
+    fps = facts.fps or stated.fps
     if stamp(len(clip) - 1).index + 1 == header.whole("total frame", 0):
         return replace(clip, stamp=header.numbered(stamp, fps))
     # Its software numbers the files from 1.

@@ -8,7 +8,8 @@ from shutterline.camera.files.clip import Clip, read_bytes
 
 
 def back_to_back(path: Path, camera: Camera) -> Clip:
-    layout, start = camera.layout, camera.header_bytes or 0
+    layout = camera.layout
+    start = camera.header_bytes or 0
     size = path.stat().st_size - start
     length, leftover = divmod(size, layout.frame_bytes)
     if length < 1:

@@ -18,12 +18,14 @@ from shutterline.camera.stream.frames import Stamp
 
 MAGIC = 0xFEED
 HEADER = struct.Struct("<I24xi516x9Id28xI")
-MONO, BAYER = (100, 112, 114), (101, 113, 115)
+MONO = (100, 112, 114)
+BAYER = (101, 113, 115)
 AT_THE_TOP, BIG_ENDIAN = (112, 113, 114, 115), (114, 115)
 """Image formats whose bits lie at the top of their words, and those with the bytes swapped."""
 COLOURS = {200: (3, np.s_[::-1]), 400: (3, np.s_[:]), 500: (4, np.s_[2::-1])}
 """BGR, RGB and BGRx: the samples of a pixel, and which of them are red, green and blue."""
 TIMED_FRAMES = 64
+"""Enough to find the usual interval, without a seek to every frame of a long clip."""
 
 
 class Header(NamedTuple):
@@ -49,7 +51,8 @@ def read(path: Path, stated: Camera) -> Clip:
     header = Header(*HEADER.unpack(read_bytes(path, 0, HEADER.size)))
     if header.magic != MAGIC:
         raise InputError(f"{path} is not a Norpix .seq file.")
-    kind, modern = header.image_format, header.version >= 5
+    kind = header.image_format
+    modern = header.version >= 5
     samples, rgb = COLOURS.get(kind, (1, np.s_[:]))
     if (
         header.compression
@@ -65,7 +68,8 @@ def read(path: Path, stated: Camera) -> Clip:
     row_bytes = header.width * samples * word.itemsize
     if not row_bytes * header.height <= header.image_bytes <= header.block_bytes:
         raise InputError(f"{path} is damaged: its frames do not fit the room that it gives them.")
-    start, size = 8192 if modern else 1024, path.stat().st_size
+    start = 8192 if modern else 1024
+    size = path.stat().st_size
     stamp_format = struct.Struct("<IHH" if modern else "<IH")  # seconds, milli and micro
 
     def time_us(slot: int) -> int:

@@ -23,6 +23,7 @@ from shutterline.camera.files.result_info import ResultInfo
 from shutterline.camera.layout import Layout
 
 CLASSIC_BYTES = 2**32 - 2**26
+"""Offsets have 32 bits; this leaves room for tags. Larger results are BigTIFF."""
 UNITS_S = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "usec": 1e-6, "ns": 1e-9}
 UNITS_S |= {"µs": 1e-6, "\\u00B5s": 1e-6, "min": 60}
 SIGNED_IMAGEJ = {"cf": 0, "c0": -32_768, "c1": 1}
@@ -81,11 +82,14 @@ class Meaning(NamedTuple):
 
 def interval_s(tiff: Any) -> float | None:
     """Between frames, as ImageJ or OME metadata has it."""
-    imagej, ome = tiff.imagej_metadata or {}, tiff.ome_metadata or ""
-    interval, unit = imagej.get("finterval"), imagej.get("tunit", "s")
+    imagej = tiff.imagej_metadata or {}
+    ome = tiff.ome_metadata or ""
+    interval = imagej.get("finterval")
+    unit = imagej.get("tunit", "s")
     if increment := re.search(r'TimeIncrement="([\d.eE+-]+)"', ome):
         named = re.search(r'TimeIncrementUnit="(.*?)"', ome)
-        interval, unit = float(increment[1]), named[1] if named else "s"
+        interval = float(increment[1])
+        unit = named[1] if named else "s"
     return interval * UNITS_S[unit] if interval and unit in UNITS_S else None
 
 
@@ -95,9 +99,11 @@ def read(path: Path, stated: Camera) -> Clip:
             dng: Clip = formats.load("dng").read(path, stated)
             return dng
         planes = planes_of(tiff, stated)
-        first, imagej = planes.keyframe, tiff.imagej_metadata or {}
+        first = planes.keyframe
+        imagej = tiff.imagej_metadata or {}
         Layout(first.imagewidth, first.imagelength, 8, "u8")  # refuses an absurd size
-        meaning, interval = Meaning.of(first, imagej=bool(imagej)), interval_s(tiff)
+        meaning = Meaning.of(first, imagej=bool(imagej))
+        interval = interval_s(tiff)
         kind = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
     signed = kind.itemsize == 2 and SIGNED_IMAGEJ.items() <= imagej.items()
 
@@ -127,18 +133,21 @@ def read(path: Path, stated: Camera) -> Clip:
         channel=planes.channel,
         series=planes.series,
     )
-    length, orientation = len(planes.offsets), Orientation.of_tag(meaning.orientation)
+    length = len(planes.offsets)
+    orientation = Orientation.of_tag(meaning.orientation)
     clip = clip_of_frames(load, length, stated, recorded, orientation)
     shortfall = f"{path} ends early: only its first {length:,} frames can be read."
     return clip if planes.whole else replace(clip, shortfall=shortfall)
 
 
 def write(path: Path, frames: Iterable[Array], info: ResultInfo) -> None:
-    shape, axes = (info.count, *info.shape), "TYXS"[: 1 + len(info.shape)]
+    shape = (info.count, *info.shape)
+    axes = "TYXS"[: 1 + len(info.shape)]
     metadata: dict[str, Any] = {"Info": info.provenance}
     if len(info.shape) == 3 and info.kind != np.uint8:
         # ImageJ has interleaved colour at 8 bits only.
-        shape, axes = (info.count, 3, *info.shape[:2]), "TCYX"
+        shape = (info.count, 3, *info.shape[:2])
+        axes = "TCYX"
         frames = (plane for frame in frames for plane in frame.transpose(2, 0, 1))
         metadata["mode"] = "composite"
     if info.camera.fps:

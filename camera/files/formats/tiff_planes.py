@@ -72,7 +72,8 @@ def leading_sizes(series: Any) -> dict[str, int]:
 
 def back_to_back(tiff: Any, page: Any, numbers: Sequence[int], channel: int | None) -> Planes:
     """ImageJ, MetaMorph and others may list only the first of such planes."""
-    start, size = page.dataoffsets[0], tiff.filehandle.size
+    start = page.dataoffsets[0]
+    size = tiff.filehandle.size
     present = (size - start) // page.nbytes
     offsets = [start + number * page.nbytes for number in numbers if number < present]
     return Planes(page, offsets, bare=True, whole=len(offsets) == len(numbers), channel=channel)
@@ -103,7 +104,8 @@ def of_series(tiff: Any, series: Any, stated: Camera) -> Planes:
 
 
 def planes_of(tiff: Any, stated: Camera) -> Planes:
-    first, imagej = tiff.pages.first, tiff.imagej_metadata or {}
+    first = tiff.pages.first
+    imagej = tiff.imagej_metadata or {}
     # tifffile gives up on the shape of such a file if it ends early.
     if imagej.get("images", 1) > 1 and first.is_final:
         depth = {"Z": imagej.get("slices", 1), "C": imagej.get("channels", 1)}

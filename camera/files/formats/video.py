@@ -24,6 +24,7 @@ from shutterline.camera.files.result_info import ResultInfo
 from shutterline.camera.stream.frames import Stamp
 
 MAX_PLAYBACK_FPS = 120
+"""Screens show no more, so a faster clip is written in slow motion."""
 SLOW_MOTION_FPS = 30
 UNTAGGED = 2
 """FFmpeg's number for a colour space that is not stated."""
@@ -112,7 +113,8 @@ def read(path: Path, stated: Camera) -> Clip:
     video = Video(path, stated.series)
     if not len(video):
         raise InputError(f"{path} holds no frames.")
-    first, times_s = video.frame(0), np.array(video.times_s)
+    first = video.frame(0)
+    times_s = np.array(video.times_s)
     fps = measured_fps(video.times_s, video.tick_s, video.fps)
     # A clock that is too coarse for the rate only rounds an even one.
     even_s = times_s[0] + np.arange(len(times_s)) / (fps or 1)

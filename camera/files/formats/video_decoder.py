@@ -60,7 +60,8 @@ def decoded(
         if packet.size:
             if (number := numbers.get(packet.pos, -1)) < first:
                 continue
-            packet.pts, packet.dts = number, None
+            packet.pts = number
+            packet.dts = None
         with av.logging.Capture() as logs:
             frames = stream.decode(packet)
         # FFV1 hides damage under the last frame's pixels. Others mark it, and log what is harmless.
@@ -73,7 +74,8 @@ class Cursor:
     """A decoder, and where it is."""
 
     def __init__(self, path: Path, stream_index: int, numbers: dict[int | None, int]) -> None:
-        self.container, self.numbers = open_video(path), numbers
+        self.container = open_video(path)
+        self.numbers = numbers
         streams = self.container.streams.video
         self.stream = next(stream for stream in streams if stream.index == stream_index)
         self.stream.codec_context.thread_count = 1  # only this thread's log is heard
@@ -100,7 +102,8 @@ class Video:
     """
 
     def __init__(self, path: Path, series: int | None) -> None:
-        self.path, self.cursors = path, threading.local()
+        self.path = path
+        self.cursors = threading.local()
         with av.logging.Capture() as logs, open_video(path) as container:
             cover = av.stream.Disposition.attached_pic
             streams = [one for one in container.streams.video if not one.disposition & cover]
@@ -109,7 +112,8 @@ class Video:
             stream = streams[self.series or 0]
             codec = stream.codec_context
             Layout(codec.width, codec.height, 8, "u8")  # refuses an absurd size
-            self.stream_index, self.tick_s = stream.index, float(stream.time_base or 0)
+            self.stream_index = stream.index
+            self.tick_s = float(stream.time_base or 0)
             self.fps = float(stream.average_rate or 0) or None
             self.aspect = float(stream.sample_aspect_ratio or 1)
             timed = container.format.name != "avi"
@@ -132,7 +136,8 @@ class Video:
             reordered = codec.has_b_frames
         self.whole &= not errors_in([log for log in logs if log[1] == demuxer])
         if packets and packets[-1].is_cut:
-            self.whole, packets = False, packets[:-1]
+            self.whole = False
+            packets = packets[:-1]
         self.numbers = {packet.place: number for number, packet in enumerate(packets)}
         self.ticks = [packet.ticks for packet in packets]
         shown = (number for number, packet in enumerate(packets) if not packet.is_hidden)
@@ -157,7 +162,8 @@ class Video:
         """Each thread has a decoder of its own."""
         start = self.starts[bisect.bisect(self.starts, position) - 1]
         # Until this frame is found, the decoder is in no known place.
-        cursor, self.cursors.own = getattr(self.cursors, "own", None), None
+        cursor = getattr(self.cursors, "own", None)
+        self.cursors.own = None
         with suppress(av.FFmpegError), av.logging.Capture():
             if not cursor or (start == 0 and cursor.position > position):
                 cursor = self.cursor()
@@ -167,7 +173,8 @@ class Video:
                 cursor.seek(key, max(self.ticks[key] - 1, self.ticks[self.order[0]]))
             for frame in takewhile(lambda frame: not frame.is_corrupt, cursor.frames):
                 if frame.pts == self.order[position]:
-                    cursor.position, self.cursors.own = position + 1, cursor
+                    cursor.position = position + 1
+                    self.cursors.own = cursor
                     return frame
         self.path.open("rb").close()  # if this fails, the fault is not the frame's
         raise InputError(f"This frame of {self.path} cannot be decoded.")

@@ -24,6 +24,7 @@ from shutterline.server.pipeline.temporal.align import CELL, by_colour, warp
 from shutterline.server.pipeline.temporal.merge import pattern_left
 
 MAX_RATIO = 200
+"""Twice the deepest underexposure that we score, so that it is not at the edge of training."""
 AVERAGED = 0.15
 """The share of batches that are means of several frames, as in temporal denoising."""
 LAB_SCENES = 0.62
@@ -58,7 +59,9 @@ def averaged(
 
     Aligning smooths the noise, and a network that had not seen this would take it for texture.
     """
-    total, moved, count = frames[0] - clean, np.empty_like(clean), len(frames)
+    total = frames[0] - clean
+    moved = np.empty_like(clean)
+    count = len(frames)
     turns = np.array([(at + 1) // 2 * (-1) ** at for at in range(1, count)])[:, None]
     pace_px = rng.normal(0, log_uniform(rng, 0.1, 4), 2) * (rng.random() < 0.7)
     moves = turns * pace_px + rng.normal(0, log_uniform(rng, 0.03, 0.4), (count - 1, 2))
@@ -88,7 +91,8 @@ class AnySensor:
     darks: Darks | None
 
     def __call__(self, rng: Generator, height: int, width: int) -> Capture:
-        sensor, darks = random_sensor(rng), self.darks if rng.random() < 0.1 else None
+        sensor = random_sensor(rng)
+        darks = self.darks if rng.random() < 0.1 else None
         noise = np.array(
             [np.hypot(sensor.read_dn, 12**-0.5), sensor.shot_dn, sensor.row_dn, sensor.column_dn]
         )
@@ -133,7 +137,8 @@ class Pairs:
         white_dn = sensor.span_dn / capture.ratio * log_uniform(rng, 0.7, 1.6)
         light_dn = sample(photo, rng, mono=self.mono) * np.float32(white_dn)
         if rng.random() < 0.1:
-            count, radius_px = int(rng.integers(1, 60)), log_uniform(rng, 0.25, 0.8)
+            count = int(rng.integers(1, 60))
+            radius_px = log_uniform(rng, 0.25, 0.8)
             sparks = coloured(spots(rng, height, width, count, radius_px))
             light_dn += sparks * np.float32(noise_dn * log_uniform(rng, 25, 400))
         if rng.random() < 0.12:
@@ -149,7 +154,8 @@ class Pairs:
         The frames have a `fixed` share of their read noise's variance in common.
         """
         capture = self.capture(rng, height, width)
-        sensor, noise = capture.sensor, capture.noise.astype(np.float32)
+        sensor = capture.sensor
+        noise = capture.noise.astype(np.float32)
         light_dn = self.light(rng, height, width, capture)
         bias_dn = capture.bias_dn or partial(sensor.read_noise, rng, light_dn.shape)
         pattern = fixed**0.5 * bias_dn() if fixed else 0
@@ -174,7 +180,9 @@ class Pairs:
         """The denoiser's four inputs, and its target."""
         frames = int(rng.choice([2, 4, 7, 7])) if rng.random() < AVERAGED else 1
         period = 1 if self.mono else 2
-        fixed = rng.uniform(-0.6, 0.8, count).clip(0) * (frames > 1)
+        fixed = rng.uniform(-0.6, 0.8, count).clip(0)
+        if frames == 1:  # one frame cannot tell a fixed pattern from noise
+            fixed[:] = 0
         crops = [self.draw(rng, height, width, frames, share) for share in fixed.tolist()]
         signal, clipped, noise, clean = stacked(crops)
         share = np.ones((count, 1, 1, 1), np.float32)

@@ -26,6 +26,7 @@ from shutterline.server.pipeline.steps import Steps
 FRAMES = 3
 MAP_CELL = 4
 POOL = 96
+"""Clips in use at a time. Making one costs more than a step, so each is used often."""
 STEPS_PER_CLIP = 8
 """A clip costs more than a step does, so steps draw from a pool that is slowly renewed."""
 
@@ -65,7 +66,8 @@ def crop(clip: Prepared, rng: Generator, height: int, width: int) -> tuple[Array
     # Reaching past the edges makes them as common as the middle.
     corner = rng.integers(-size // 4, room + size // 4 + 1)
     colour = rng.integers(clip.light.shape[2])
-    corners, parts = [], []
+    corners = []
+    parts = []
     for at in range(start, start + FRAMES):
         left, top = corner = corner.clip(0, room) // MAP_CELL * MAP_CELL
         cut = np.s_[..., top : top + height, left : left + width]
@@ -92,7 +94,9 @@ class Windows:
     def __init__(
         self, draw: Callable[[Generator], ClipPair], denoisers: list[Model], seed: int
     ) -> None:
-        self.draw, self.denoisers, self.seed = draw, denoisers, seed
+        self.draw = draw
+        self.denoisers = denoisers
+        self.seed = seed
         self.pool: dict[int, Prepared] = {}
 
     def clip(self, number: int) -> Prepared:

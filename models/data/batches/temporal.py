@@ -57,7 +57,8 @@ def burst(photos: Photos, rng: Generator, count: int, height: int, width: int) -
         sensor.span_dn / ratio
     )
     readings = np.stack([sensor.expose(frame, rng) for frame in light_dn])
-    signals, noise = readings - np.float32(sensor.black_dn), noise.astype(np.float32)
+    signals = readings - np.float32(sensor.black_dn)
+    noise = noise.astype(np.float32)
     signals, streaks = without_streaks(signals, NoiseFigures.of(noise), sensor.span_dn, period)
     frames = [
         Source(by_colour(signal, period), rows, None)

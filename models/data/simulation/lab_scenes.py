@@ -14,6 +14,7 @@ from shutterline.server.pipeline.motion import resized
 FINE = 2
 """Sharp shapes are drawn this many times larger, so that their edges fall between pixels."""
 MAX_PARTICLES = 2500
+"""Bounds the time to draw a scene."""
 
 
 def softened(light: Array, radius_px: float) -> Floats:
@@ -37,9 +38,11 @@ def clouds(rng: Generator, height: int, width: int, size_px: float) -> Floats:
 def particles(rng: Generator, height: int, width: int) -> Floats:
     """From a few sparks to the dense seeding of particle image velocimetry."""
     if rng.random() < 0.6:  # seeding is small and dense, and the hardest to tell from noise
-        radius_px, cover = log_uniform(rng, 0.4, 1.1), log_uniform(rng, 0.004, 0.06)
+        radius_px = log_uniform(rng, 0.4, 1.1)
+        cover = log_uniform(rng, 0.004, 0.06)
     else:
-        radius_px, cover = log_uniform(rng, 0.45, 3.5), log_uniform(rng, 2e-4, 0.15)
+        radius_px = log_uniform(rng, 0.45, 3.5)
+        cover = log_uniform(rng, 2e-4, 0.15)
     count = min(1 + int(height * width * cover / max(radius_px, 0.7) ** 2), MAX_PARTICLES)
     sizes = rng.lognormal(0, rng.uniform(0, 0.3), count)
     peaks = rng.lognormal(0, rng.uniform(0.1, 0.9), count) * sizes
@@ -80,8 +83,10 @@ def painted_speckle(rng: Generator, height: int, width: int) -> Floats:
 
 def drops(rng: Generator, height: int, width: int) -> Floats:
     """Bubbles, drops and colloids: a rim around a core, some of them out of focus."""
-    radius_px, rim_share = log_uniform(rng, 1.5, 20), rng.uniform(0.15, 0.7)
-    spread, (rim, core) = rng.uniform(0, 0.6), rng.uniform(0, 1, 2)
+    radius_px = log_uniform(rng, 1.5, 20)
+    rim_share = rng.uniform(0.15, 0.7)
+    spread = rng.uniform(0, 0.6)
+    rim, core = rng.uniform(0, 1, 2)
     background = rng.choice([0, 0.5, 1])
     count = 1 + int(min(height * width / radius_px**2 * log_uniform(rng, 0.005, 0.15), 150))
     light = np.zeros((height, width), np.float32)
@@ -100,7 +105,8 @@ def drops(rng: Generator, height: int, width: int) -> Floats:
 def filaments(rng: Generator, height: int, width: int) -> Floats:
     """Fibres, cracks and tubules."""
     fine = np.zeros((FINE * height, FINE * width), np.float32)
-    bend, thickness = log_uniform(rng, 0.01, 0.3), int(log_uniform(rng, 1, 6))
+    bend = log_uniform(rng, 0.01, 0.3)
+    thickness = int(log_uniform(rng, 1, 6))
     for _ in range(int(log_uniform(rng, 2, 60))):
         headings = rng.uniform(0, 2 * np.pi) + rng.normal(0, bend, rng.integers(5, 50)).cumsum()
         steps = 6 * np.stack([np.cos(headings), np.sin(headings)], 1)

@@ -18,6 +18,7 @@ from shutterline.models.data.sources.video import Footage
 from shutterline.server.pipeline.motion import blurred, grid, resized, sample
 
 MAX_SUBFRAMES = 48
+"""Bounds the time to render a long smear."""
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,8 @@ class MovingScene:
         """The part of the frame that the layer can touch."""
         if layer.opaque:
             return slice(None), slice(None)
-        middle, reach = (
-            origin + travel / 2 - len(picture) / 2,
-            np.abs(travel) / 2 + len(picture) / 2,
-        )
+        middle = origin + travel / 2 - len(picture) / 2
+        reach = np.abs(travel) / 2 + len(picture) / 2
         inside = np.abs(middle) < reach
         left, top, width, height = cv2.boundingRect(
             (inside[..., 0] & inside[..., 1]).astype(np.uint8)

@@ -66,7 +66,8 @@ class Rig:
 
     def film(self, scene: MovingScene, frames: int, rng: Generator) -> ClipPair:
         settings = self.settings(scene.height, scene.width)
-        exposures, shutter = row_exposures(settings, Stamp(0)), self.duty / (1 + self.ratio)
+        exposures = row_exposures(settings, Stamp(0))
+        shutter = self.duty / (1 + self.ratio)
         colours = random_camera_from_srgb(rng).T / np.array([1.7, 1, 1.6], np.float32)
         softness = rng.uniform(0.3, 0.9)
 
@@ -78,7 +79,8 @@ class Rig:
                 light.mean(2) if self.pattern == "mono" else mosaic(light @ colours, self.pattern)
             )
 
-        readings, truth = [], []
+        readings = []
+        truth = []
         for frame in range(frames):
             light = sensed(scene.collect(frame, shutter * exposures))
             light = (light.T * exposures).T

@@ -12,6 +12,7 @@ from shutterline.camera.estimation.sample_frames import spread
 from shutterline.camera.files.clip import Clip
 
 MAX_PIXELS = 200_000_000
+"""Bounds the memory that a long dark clip takes."""
 
 
 def chosen_frames(clip: Clip) -> list[int]:

@@ -71,10 +71,8 @@ class LookRecipe(MiniIspRecipe, frozen=True):
             )
 
         def draw(rng: Generator) -> tuple[Array, ...]:
-            (signal, picture), (y, x) = (
-                pairs[rng.integers(len(pairs))],
-                2 * rng.integers(room // 2 + 1),
-            )
+            signal, picture = pairs[rng.integers(len(pairs))]
+            y, x = 2 * rng.integers(room // 2 + 1)
             cut = np.s_[y : y + self.crop[0], x : x + self.crop[1]]
             return (
                 signal[cut][None],

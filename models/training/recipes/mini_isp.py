@@ -52,7 +52,8 @@ class MiniIspRecipe(Recipe, frozen=True):
             scene = random_scene(photos, rng, *self.crop)
             cast = np.exp(rng.normal(0, 0.15, (3, 1)))  # white balance is seldom exact
             camera_from_srgb = (cast * random_camera_from_srgb(rng)).astype(np.float32)
-            balance, ceiling = np.ones(3, np.float32), np.array(1e9, np.float32)
+            balance = np.ones(3, np.float32)
+            ceiling = np.array(1e9, np.float32)
             samples = mosaic(scene @ camera_from_srgb.T)[None]
             return samples, balance, ceiling, np.linalg.inv(camera_from_srgb), scene
 

@@ -61,10 +61,8 @@ class RestorerRecipe(Recipe, frozen=True):
         }
 
     def batches(self, sources: Sources) -> Batches:
-        photos, footage = (
-            Photos.under(sources.need("photos")),
-            Footage(sources.video) if sources.video else None,
-        )
+        photos = Photos.under(sources.need("photos"))
+        footage = Footage(sources.video) if sources.video else None
 
         filmed = FilmedPairs(sources.pairs) if sources.pairs else None
 

@@ -37,7 +37,8 @@ class Library:
         if folder and not folder.is_dir():
             raise ModelError(f"The model folder {folder} does not exist.")
         self.roots = [SHIPPED, folder] if folder else [SHIPPED]
-        self.device, self.warm = device, warm
+        self.device = device
+        self.warm = warm
         self.loaded: dict[Path, Model] = {}
         self.versions: dict[Path, Version] = {}
         self.models: list[Model] = []
@@ -54,7 +55,8 @@ class Library:
 
     def refresh(self) -> list[ModelError]:
         """Load what is new or changed. A damaged model is returned once; its old self stays."""
-        folders, faults = self.folders(), []
+        folders = self.folders()
+        faults = []
         for folder in folders:
             try:
                 if (version := version_of(folder)) != self.versions.get(folder):

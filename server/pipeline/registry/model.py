@@ -42,7 +42,9 @@ class Model:
         with validating(str(folder / MANIFEST)):
             text = (folder / MANIFEST).read_text("utf-8-sig", "replace")
             self.manifest = manifest = Manifest.model_validate_json(text)
-        self.name, self.folder, self.device = manifest.name, folder, device
+        self.name = manifest.name
+        self.folder = folder
+        self.device = device
         half = device.half and manifest.half_checksum
         path = folder / (HALF_GRAPH if half else GRAPH)
         self.graph = path.read_bytes()

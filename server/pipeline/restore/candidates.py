@@ -64,7 +64,8 @@ class Detail:
     def under(self, blend: Floats) -> Floats:
         """The planes moved into place, with the reduced `blend` for all but the finest detail."""
         size = self.planes.shape[1:]
-        here, result = grid(*size) + resized(self.shift, *size), np.empty_like(self.planes)
+        here = grid(*size) + resized(self.shift, *size)
+        result = np.empty_like(self.planes)
         keep = 1 if self.keep is None else resized(self.keep, *size)
         for plane, coarse, out in zip(self.planes, blend, result, strict=True):
             np.multiply(sample(plane, here), keep, out=out)
@@ -124,9 +125,12 @@ def without_speckle(blend: Floats, base: Floats) -> Floats:
         )
 
     change = blend - base
-    light, broad_change = broad(base).clip(0) + np.float32(0.01), broad(change)
-    hues, brightening = light / luma(light), luma(change)
-    tints, floors = broad_change - hues * luma(broad_change), light + broad_change
+    light = broad(base).clip(0) + np.float32(0.01)
+    broad_change = broad(change)
+    hues = light / luma(light)
+    brightening = luma(change)
+    tints = broad_change - hues * luma(broad_change)
+    floors = light + broad_change
     for out, plain, hue, tint, floor in zip(blend, base, hues, tints, floors, strict=True):
         np.add(plain, resized(tint, *size), out=out)
         cv2.accumulateProduct(brightening, resized(hue, *size), out)
@@ -142,7 +146,8 @@ def centred(shot: Shot, speeds: Floats) -> tuple[Floats, Floats, Floats]:
     shift = np.zeros_like(speeds)
     for _ in range(3):
         recorded = positions + shift / zoom
-        speed, exposure = sample(speeds, recorded), sample(exposures, recorded)
+        speed = sample(speeds, recorded)
+        exposure = sample(exposures, recorded)
         shift = speed * ((exposure - 1) / 2)[..., None]
     return shift, speed * exposure[..., None], exposure
 
@@ -158,8 +163,10 @@ def candidates(
 
     `neighbours` are the previous and the next frame, and `white` is the window's bright level.
     """
-    size, coarse_size = shot.planes.shape[1:], shot.noise.shape
-    zoom, positions = size[0] / coarse_size[0], grid(*size)
+    size = shot.planes.shape[1:]
+    coarse_size = shot.noise.shape
+    zoom = size[0] / coarse_size[0]
+    positions = grid(*size)
     shift, smear, exposure = centred(shot, speeds)
     smear *= stretch
     recorded = grid(*coarse_size) + shift / zoom
@@ -171,8 +178,10 @@ def candidates(
     share = np.maximum(1 / exposure, 1.2 / (length + 1e-6))
     share = np.maximum(share, 0.1 + 4 * noise).clip(max=1)
 
-    here, step = positions + resized(shift, *size), resized(smear, *size)
-    slope_step, gain = resized(smear * share[..., None] / 2, *size), resized(1 / share, *size)
+    here = positions + resized(shift, *size)
+    step = resized(smear, *size)
+    slope_step = resized(smear * share[..., None] / 2, *size)
+    gain = resized(1 / share, *size)
     slope_ends = [here + slope_step, here - slope_step]
     half_steps = [positions + step / 2, positions - step / 2]
     steps = [positions + step, positions - step]
@@ -187,7 +196,9 @@ def candidates(
         change = dict(zip(CANDIDATES, changes[:, colour], strict=True))
         np.subtract(plane, middle, out=change["unmoved"])
         for side, (way, neighbour) in enumerate([("ahead", "previous"), ("behind", "next")]):
-            near, far, aligned = change[way], change[f"far {way}"], change[neighbour]
+            near = change[way]
+            far = change[f"far {way}"]
+            aligned = change[neighbour]
             step_back = np.subtract if way == "ahead" else np.add
             step_back(sample(middle, steps[side]), sample(slope, half_steps[side]), out=near)
             near -= middle

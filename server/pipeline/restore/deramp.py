@@ -83,7 +83,8 @@ class Framing:
 
     def join(self, colours: Floats) -> Floats:
         """The inverse of `split`."""
-        keep, colours = self.tiling.unpadded, colours[:, self.scan]
+        keep = self.tiling.unpadded
+        colours = colours[:, self.scan]
         if self.step == 1:
             merged: Array = cv2.merge(list(colours))
             return merged[keep]
@@ -99,14 +100,16 @@ class Framing:
 
     def shot(self, readings: Array, light: Floats, exposures: Floats) -> Shot:
         """From a frame's readings, its linear `light` in DN, and its (H,) row exposures."""
-        camera, raw = self.camera, self.pattern != "rgb"
+        camera = self.camera
+        raw = self.pattern != "rgb"
         padded = np.pad(exposures, (self.tiling.top, self.tiling.bottom), "reflect")
         rows = padded.reshape(-1, self.step)[self.scan]
         divisors = rows.T.repeat(self.step, axis=0)[..., None]
         colours = np.divide(self.split(light), divisors, order="C")
         if exposures.max() > 2 * exposures.min() and not camera.first_row:
             mend_first_rows(colours)
-        full, colours = colours, self.reduced(colours)
+        full = colours
+        colours = self.reduced(colours)
         size = [side * self.step // COARSE for side in colours.shape[1:]]
         saturated = np.zeros(size, np.float32)
         if (marks := readings >= camera.saturated_dn).any():

@@ -13,6 +13,7 @@ from shutterline.server.pipeline.motion import Flow, blurred, grid, sample
 from shutterline.server.pipeline.restore.deramp import Shot
 
 PROBES = 1500
+"""The strongest edges alone are tested, so that large frames cost no more."""
 MIN_ECHO_PX = 5
 """Nearer than this, every sharp edge has an echo of its own."""
 CORRECTIONS = np.geomspace(1 / 1.6, 1.6, 33, dtype=np.float32)
@@ -33,7 +34,8 @@ class Link:
 
 def velocity(shot: Shot, links: list[Link]) -> Floats:
     """Coarse (h, w, 2) map, in plane pixels per shutter time."""
-    total, weights = np.zeros((*shot.noise.shape, 2), np.float32), np.full_like(shot.noise, 1e-12)
+    total = np.zeros((*shot.noise.shape, 2), np.float32)
+    weights = np.full_like(shot.noise, 1e-12)
     zoom = len(shot.exposures) / len(shot.noise)
     slope = float(np.median(np.diff(shot.exposures)))
     typical = min((link.flow.typical for link in links), default=1)

@@ -42,7 +42,8 @@ class Neighbour(NamedTuple):
 
     @classmethod
     def of(cls, source: Source, offsets: Floats) -> "Neighbour":
-        filmed, size = None, offsets.shape[:2]
+        filmed = None
+        size = offsets.shape[:2]
         if source.blank is not None:
             masked = resized(source.blank.astype(np.float32), *size)
             filmed = sample(masked, grid(*size) + offsets) == 0
@@ -103,7 +104,8 @@ def fixed_share(
 
 def mean_streaks(own: Floats, neighbours: list[Neighbour], weights: Floats) -> Floats:
     """(H,): what was taken from the rows of a mean that has these (K, h) weights."""
-    rows, weights = np.arange(len(own)), weights.repeat(CELL, 1)
+    rows = np.arange(len(own))
+    weights = weights.repeat(CELL, 1)
     mean = (1 - weights.sum(0)) * own
     for (_, streaks, offsets, _), weight in zip(neighbours, weights, strict=False):
         drop = 2 * np.rint(offsets[:, ::8, 1].mean(1) * CELL / 2).astype(int).repeat(CELL)
@@ -138,7 +140,8 @@ def fuse(
     row_weights = np.empty((NEIGHBOURS, len(share)), np.float32)
 
     def run(strip: Strip) -> None:
-        part, keep = signal[strip.source], strip.keep[0]
+        part = signal[strip.source]
+        keep = strip.keep[0]
         aligned, seen = stack(neighbours, strip.source, part.shape)
         mean, left, weights = model.outputs(
             signal=part[None, None],

@@ -75,7 +75,8 @@ class TemporalStage:
             return step_between(self.frames[index].thumbnails, self.frames[index + 1].thumbnails)
 
     def complete(self, job: Job) -> Result:
-        indices, at = [frame.stamp.index for frame in job.frames], job.block.start
+        indices = [frame.stamp.index for frame in job.frames]
+        at = job.block.start
         own = self.frames[indices[at]]
         model, _ = self.steps.model("fuse", own.result.stamp)
         with self.steps.timer("fuse"):

@@ -11,6 +11,7 @@ from shutterline.camera.arrays import Array, Floats
 from shutterline.server.pipeline.motion import blurred, grid, in_view, resized, sample
 
 BLOCK = 8
+"""Pixels a side that share one shift: enough to average noise, few enough to follow a swirl."""
 CORRELATED = 2.5
 """About how many of a smoothed frame's pixels share one value of the noise."""
 WINDOW = 0.8
@@ -34,14 +35,17 @@ def evidence(first: Floats, second: Floats, offsets: Floats) -> tuple[Floats, Fl
     moved = sample(
         second, grid(height, width) + resized(offsets, height, width) * (height / len(offsets))
     )
-    error, mean = first - moved, cv2.addWeighted(first, 0.5, moved, 0.5, 0)
+    error = first - moved
+    mean = cv2.addWeighted(first, 0.5, moved, 0.5, 0)
     mx, my = gradient(mean)
     ex, ey = gradient(error)
 
     def sums(a: Array, b: Array) -> Floats:
         return resized(a * b, height // BLOCK or 1, width // BLOCK or 1) * BLOCK**2
 
-    xx, yy, xy = sums(mx, mx), sums(my, my), sums(mx, my)
+    xx = sums(mx, mx)
+    yy = sums(my, my)
+    xy = sums(mx, my)
     misfit = sums(error, error) / BLOCK**2
     # The slopes of the difference show how much of the mean's slopes is only noise.
     noise = (sums(ex, ex) + sums(ey, ey)) / 8
@@ -49,10 +53,8 @@ def evidence(first: Floats, second: Floats, offsets: Floats) -> tuple[Floats, Fl
     # A block that fits far worse than the rest holds something else, and gets little say.
     seen = resized(in_view(grid(*offsets.shape[:2]) + offsets).astype(np.float32), *xx.shape) > 0.7
     weight = seen / (1 + (misfit / (4 * np.median(misfit) + 1e-12)) ** 2)
-    pull, stiffness = (
-        np.dstack([sums(mx, error), sums(my, error)]),
-        np.dstack([xx - noise, xy, xy, yy - noise]),
-    )
+    pull = np.dstack([sums(mx, error), sums(my, error)])
+    stiffness = np.dstack([xx - noise, xy, xy, yy - noise])
     return (
         pull * weight[..., None],
         (stiffness * weight[..., None]).reshape(*xx.shape, 2, 2),
