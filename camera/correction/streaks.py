@@ -115,9 +115,9 @@ def row_offsets(
     # Saturated segments look perfectly quiet, but know nothing of the streak.
     usable = smooth < ceiling_dn - 3 * pixel_dn
     if blank is not None:
-        filmed = segment_means(blank.astype(np.float32))[0].swapaxes(0, 1) == 0
-        smooth = bridged(smooth, filmed, period)
-        usable &= filmed
+        unmasked = segment_means(blank.astype(np.float32))[0].swapaxes(0, 1) == 0
+        smooth = bridged(smooth, unmasked, period)
+        usable &= unmasked
     line_dn = np.sqrt(streak_dn**2 + pixel_dn**2 / frames.shape[2])
     scene = wires(np.einsum("hnk->hn", smooth) / smooth.shape[2], WIRE * line_dn, period)[..., None]
     if scene.any():

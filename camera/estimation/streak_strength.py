@@ -34,8 +34,8 @@ class LineMeans(NamedTuple):
 
     @classmethod
     def of(cls, signal: Floats, lost: Array, period: int) -> Self:
-        filmed = np.where(lost, np.float32(np.nan), signal) if lost.any() else signal
-        return cls(segment_means(filmed[None])[0][0], period)
+        unmasked = np.where(lost, np.float32(np.nan), signal) if lost.any() else signal
+        return cls(segment_means(unmasked[None])[0][0], period)
 
     def less(self, other: Self) -> Self:
         """What changed between two frames, scaled to the streaks of one."""

@@ -9,7 +9,7 @@ from shutterline.camera.description import flag_of
 from shutterline.camera.errors import InputError
 from shutterline.export.folder import record_scores
 from shutterline.models.data.sources.photos import Photos
-from shutterline.models.data.sources.video import Footage
+from shutterline.models.data.sources.video import Videos
 from shutterline.models.scoring.denoising import score_fuser, score_general
 from shutterline.models.scoring.developing import score_isp
 from shutterline.models.scoring.exposures import score_exposures
@@ -65,10 +65,10 @@ def on_photos(arguments: Namespace, model: Model, models: list[Model]) -> dict[s
         return score_isp(photos, model)
     low, high = model.manifest.ratio_range or (0, max(RATIOS))
     rest = [other for other in models if other.manifest.task != "restore"]
-    footage = Footage(arguments.video) if arguments.video else None
+    videos = Videos(arguments.video) if arguments.video else None
     return score_restorers(
         photos,
-        footage,
+        videos,
         [*rest, model],
         [ratio for ratio in RATIOS if low <= ratio <= high] or [high],
         arguments.tier or "quality",

@@ -28,11 +28,11 @@ def added(frames: Tensor) -> Tensor:
     return (frames.new_ones(1, frames.shape[1]) @ frames.flatten(2)).reshape(frames[:, :1].shape)
 
 
-def glow_doubt(means: Tensor, side_px: int, variance: Tensor, streaks: Tensor) -> Tensor:
+def glow_misfit(means: Tensor, side_px: int, variance: Tensor, streaks: Tensor) -> Tensor:
     """For (N, K, h, w) mean differences: 0, unless 3×3 of them together differ beyond chance."""
     box = box_means(means, 3, 1)
-    chance = 2 * (variance / side_px**2 + STREAKS_LEFT * streaks / side_px)
-    return (box * box / chance - GLOW**2).relu()
+    box_variance = 2 * (variance / side_px**2 + STREAKS_LEFT * streaks / side_px)
+    return (box * box / box_variance - GLOW**2).relu()
 
 
 class Fuser(nn.Module):
@@ -57,9 +57,9 @@ class Fuser(nn.Module):
         energy, means = (
             x.reshape(-1, count, *x.shape[2:]) for x in (energy, cell_means(apart, CELL))
         )
-        wide = glow_doubt(cell_means(means, 4), 12 * CELL, cell_means(variance, 4), streaks)
-        doubt = energy / variance + glow_doubt(means, 3 * CELL, variance, streaks)
-        return (self.trust - doubt - functional.interpolate(wide, scale_factor=4)).sigmoid()
+        wide = glow_misfit(cell_means(means, 4), 12 * CELL, cell_means(variance, 4), streaks)
+        misfit = energy / variance + glow_misfit(means, 3 * CELL, variance, streaks)
+        return (self.trust - misfit - functional.interpolate(wide, scale_factor=4)).sigmoid()
 
     def forward(
         self, signal: Tensor, neighbours: Tensor, seen: Tensor, noise: Tensor

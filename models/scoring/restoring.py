@@ -21,7 +21,7 @@ from shutterline.models.data.simulation.moving_scenes import (
 from shutterline.models.data.simulation.rsgr_camera import ClipPair, Rig
 from shutterline.models.data.simulation.sensor import Sensor
 from shutterline.models.data.sources.photos import Photos
-from shutterline.models.data.sources.video import Footage
+from shutterline.models.data.sources.video import Videos
 from shutterline.models.scoring.measures import psnr
 from shutterline.server.pipeline.processor import process
 from shutterline.server.pipeline.registry.model import Model
@@ -119,7 +119,7 @@ def edge_errors(models: list[Model], ratio: float, tier: Tier) -> dict[str, floa
 
 
 def score_restorers(
-    photos: Photos, footage: Footage | None, models: list[Model], ratios: list[float], tier: Tier
+    photos: Photos, videos: Videos | None, models: list[Model], ratios: list[float], tier: Tier
 ) -> dict[str, float]:
     """PSNR of linear raw frames, where 1 is a white scene. Thirds follow the scan."""
     table: dict[str, list[float]] = defaultdict(list)
@@ -128,9 +128,9 @@ def score_restorers(
             rng = np.random.default_rng([round(10 * ratio), pattern == "mono"])
             rig = Rig(SENSOR, pattern, ratio, duty=rng.uniform(0.3, 0.95), level=LEVEL)
             pace_px = log_uniform(rng, 12, 40) / rig.duty
-            scene = random_moving_scene(photos, footage, rng, SHAPE, FRAMES, pace_px)
+            scene = random_moving_scene(photos, videos, rng, SHAPE, FRAMES, pace_px)
             while len(scene.layers) < 2:  # it must have an object that moves on its own
-                scene = random_moving_scene(photos, footage, rng, SHAPE, FRAMES, pace_px)
+                scene = random_moving_scene(photos, videos, rng, SHAPE, FRAMES, pace_px)
             clip = rig.film(scene, FRAMES, rng)
             white = LEVEL * SENSOR.span_dn / (1 + ratio)
             truth = np.stack(clip.truth) / white

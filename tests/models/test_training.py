@@ -14,7 +14,7 @@ from shutterline.models.commands.train import Training
 from shutterline.models.data.simulation.moving_scenes import Course, Layer, MovingScene, with_alpha
 from shutterline.models.data.simulation.rsgr_camera import Rig
 from shutterline.models.data.simulation.sensor import Sensor
-from shutterline.models.data.sources.rsgr_pairs import FilmedPairs
+from shutterline.models.data.sources.rsgr_pairs import RealPairs
 from shutterline.models.training.loop import Trainer
 from shutterline.models.training.recipes.presets import PRESETS
 from shutterline.models.training.recipes.recipe import Sources
@@ -98,7 +98,7 @@ def test_a_restorer_trains_on_filmed_pairs(photos, tmp_path):
     (tmp_path / "take/camera.toml").write_text(
         'scan = "down"\nreadout_ratio = 4\nshutter = "1ms"\nfps = 200'
     )
-    drawn = FilmedPairs(tmp_path).draw(np.random.default_rng(0), 4)
+    drawn = RealPairs(tmp_path).draw(np.random.default_rng(0), 4)
     assert np.mean(drawn.truth) == pytest.approx(np.mean(clip.truth), rel=0.03)
     recipe = small("restore-low")
     trainer = Trainer(recipe, tmp_path / "checkpoint.pt", "cpu")

@@ -14,7 +14,7 @@ from shutterline.camera.arrays import Array, Floats
 from shutterline.models.data.simulation.distributions import log_uniform
 from shutterline.models.data.simulation.scenes import spots
 from shutterline.models.data.sources.photos import Photos, linearise
-from shutterline.models.data.sources.video import Footage
+from shutterline.models.data.sources.video import Videos
 from shutterline.server.pipeline.motion import blurred, grid, resized, sample
 
 MAX_SUBFRAMES = 48
@@ -164,10 +164,10 @@ def random_object(photos: Photos, rng: Generator, side: int) -> Floats:
 
 
 def random_background(
-    photos: Photos, footage: Footage | None, rng: Generator, height: int, width: int, frames: int
+    photos: Photos, videos: Videos | None, rng: Generator, height: int, width: int, frames: int
 ) -> list[Floats]:
-    if footage and rng.random() < 0.12:
-        codes = footage.run(rng, frames + 1)
+    if videos and rng.random() < 0.12:
+        codes = videos.run(rng, frames + 1)
         pictures = list(((codes + rng.random(codes.shape[1:], np.float32)) / 256) ** 2.2)
     else:
         pictures = [linearise(photos.crop(rng, height, width), rng)]
@@ -183,7 +183,7 @@ def random_background(
 
 def random_moving_scene(
     photos: Photos,
-    footage: Footage | None,
+    videos: Videos | None,
     rng: Generator,
     shape: tuple[int, int],
     frames: int,
@@ -194,7 +194,7 @@ def random_moving_scene(
     pan = pace_px * heading(rng) * (rng.random() < 0.7)
     # The background is mirrored where the pan runs off it, so a fast pan gets a larger one.
     margin = min(int(abs(pan) * frames / 2), width // 2)
-    pictures = random_background(photos, footage, rng, height + margin, width + margin, frames)
+    pictures = random_background(photos, videos, rng, height + margin, width + margin, frames)
     course = random_course(rng, complex(width, height) / 2, pan, width, frames)
     layers = [Layer(pictures, course, opaque=True)]
     for _ in range(rng.choice(4, p=[0.4, 0.3, 0.2, 0.1] if pan else [0.15, 0.4, 0.3, 0.15])):

@@ -13,7 +13,7 @@ from shutterline.camera.stream.settings import Settings
 from shutterline.models.data.simulation.rsgr_camera import ClipPair
 
 
-class FilmedPairs:
+class RealPairs:
     """Each folder with an `input/` has a `truth/` of the same size, and a `camera.toml`."""
 
     def __init__(self, folder: Path) -> None:

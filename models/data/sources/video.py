@@ -29,7 +29,7 @@ def open_video(path: Path) -> Array:
         )
 
 
-class Footage:
+class Videos:
     """Every MP4 and MKV under a folder."""
 
     def __init__(self, folder: Path) -> None:

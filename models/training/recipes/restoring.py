@@ -13,8 +13,8 @@ from shutterline.models.data.simulation.distributions import log_uniform
 from shutterline.models.data.simulation.moving_scenes import random_moving_scene
 from shutterline.models.data.simulation.rsgr_camera import ClipPair, random_rig
 from shutterline.models.data.sources.photos import Photos
-from shutterline.models.data.sources.rsgr_pairs import FilmedPairs
-from shutterline.models.data.sources.video import Footage
+from shutterline.models.data.sources.rsgr_pairs import RealPairs
+from shutterline.models.data.sources.video import Videos
 from shutterline.models.networks.restorer import CONDITIONS, Restorer, RestorerSize, resized
 from shutterline.models.training.perceptual_loss import perceptual_and_ssim
 from shutterline.models.training.recipes.mini_isp import perceived
@@ -62,18 +62,18 @@ class RestorerRecipe(Recipe, frozen=True):
 
     def batches(self, sources: Sources) -> Batches:
         photos = Photos.under(sources.need("photos"))
-        footage = Footage(sources.video) if sources.video else None
+        videos = Videos(sources.video) if sources.video else None
 
-        filmed = FilmedPairs(sources.pairs) if sources.pairs else None
+        real_pairs = RealPairs(sources.pairs) if sources.pairs else None
 
         def draw(rng: Generator) -> ClipPair:
-            if filmed and rng.random() < 0.5:
-                return filmed.draw(rng, CLIP_FRAMES)
+            if real_pairs and rng.random() < 0.5:
+                return real_pairs.draw(rng, CLIP_FRAMES)
             rig = random_rig(rng, self.ratio_range)
             smear_px = log_uniform(rng, 1, 8) if rng.random() < 0.2 else log_uniform(rng, 8, 56)
             pace_px = min(smear_px / rig.duty, CLIP_SHAPE[1] / 2)
             clip = rig.film(
-                random_moving_scene(photos, footage, rng, CLIP_SHAPE, CLIP_FRAMES, pace_px),
+                random_moving_scene(photos, videos, rng, CLIP_SHAPE, CLIP_FRAMES, pace_px),
                 CLIP_FRAMES,
                 rng,
             )

@@ -37,17 +37,17 @@ class Neighbour(NamedTuple):
     colours: Floats
     streaks: Floats
     offsets: Floats
-    filmed: Array | None
+    unmasked: Array | None
     """Marks the cells that those offsets do not take into a mask, if it has one."""
 
     @classmethod
     def of(cls, source: Source, offsets: Floats) -> "Neighbour":
-        filmed = None
+        unmasked = None
         size = offsets.shape[:2]
         if source.blank is not None:
             masked = resized(source.blank.astype(np.float32), *size)
-            filmed = sample(masked, grid(*size) + offsets) == 0
-        return cls(source.colours, source.streaks, offsets, filmed)
+            unmasked = sample(masked, grid(*size) + offsets) == 0
+        return cls(source.colours, source.streaks, offsets, unmasked)
 
 
 def neighbours_of(
@@ -68,11 +68,11 @@ def stack(
     aligned = np.empty((NEIGHBOURS, *shape), np.float32)
     seen = np.zeros((NEIGHBOURS, *(side // CELL for side in shape)), np.float32)
     aligned[len(neighbours) :] = 0
-    for (colours, _, offsets, filmed), out, view in zip(neighbours, aligned, seen, strict=False):
+    for (colours, _, offsets, unmasked), out, view in zip(neighbours, aligned, seen, strict=False):
         warp(colours, offsets, rows, out)
         view[...] = seen_by(offsets, cells(rows))
-        if filmed is not None:
-            view *= filmed[cells(rows)]
+        if unmasked is not None:
+            view *= unmasked[cells(rows)]
     return aligned, seen
 
 
