@@ -14,7 +14,7 @@ from shutterline.camera.errors import InputError, UnavailableError, check_type
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.opening import clip_of_array
 from shutterline.camera.stream.frames import Frame, Result, Stamp
-from shutterline.camera.stream.settings import Settings, Task, Tier
+from shutterline.camera.stream.settings import OutputKind, Settings, Task, Tier
 from shutterline.client.connection import Connection, Credentials
 from shutterline.client.streaming.buffers import Buffer, copy_of
 from shutterline.client.streaming.clip_runner import Results, run_clip
@@ -25,7 +25,7 @@ CONNECTING_S = 0.2
 
 
 class Options(TypedDict, total=False):
-    output: Literal["rgb", "linear", "raw"]
+    output: OutputKind
     output_bits: Literal[8, 16]
     gain: float | None
     tier: Tier

@@ -23,6 +23,7 @@ from shutterline.camera.mosaic import BAYER, period
 from shutterline.camera.stream.frames import Stamp, Window
 
 Task = Literal["denoise", "restore"]
+OutputKind = Literal["rgb", "linear", "raw"]
 Tier = Literal["quality", "fast"]
 WINDOWS = {
     "denoise": Window(block=1, before=0, after=0),
@@ -46,7 +47,7 @@ class Settings(Facts):
 
     camera: DescribedCamera
     task: Task = "denoise"
-    output: Annotated[Literal["rgb", "linear", "raw"], AnyCase] = "rgb"
+    output: Annotated[OutputKind, AnyCase] = "rgb"
     output_bits: Literal[8, 16] = 8
     tier: Annotated[Tier, AnyCase] = "quality"
     temporal: bool = False

@@ -4,7 +4,7 @@ import json
 import math
 import time
 from argparse import ArgumentParser, Namespace
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from shutterline.camera.errors import InputError
 from shutterline.camera.files.camera_file import camera_from
 from shutterline.camera.mosaic import BAYER, mosaic
 from shutterline.camera.stream.frames import Result
-from shutterline.camera.stream.settings import Task
+from shutterline.camera.stream.settings import OutputKind, Task
 from shutterline.client.api import Client, Options
 from shutterline.client.commands.arguments import add_server, add_temporal, add_tier, client_of
 from shutterline.client.commands.server_metrics import Metrics
@@ -126,7 +126,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--task", type=str.lower, choices=["denoise", "restore"], default="denoise")
     parser.add_argument("--pattern", default="RGGB", help="RGGB (default), mono, or rgb to restore")
-    parser.add_argument("--output", type=str.lower, choices=["rgb", "linear", "raw"], default="rgb")
+    parser.add_argument("--output", type=str.lower, choices=get_args(OutputKind), default="rgb")
     add_tier(parser)
     add_temporal(parser)
     parser.add_argument("--seconds", type=float, default=3, help="for each size (default: 3)")

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from shutterline.camera.arrays import Array
 from shutterline.camera.command_line.open_clip import clip_of, flags_of
@@ -16,7 +16,7 @@ from shutterline.camera.errors import InputError, ModelError
 from shutterline.camera.files.clip import Clip
 from shutterline.camera.files.output import Output, check_format, failed_frame
 from shutterline.camera.files.result_info import ResultInfo
-from shutterline.camera.stream.settings import Settings
+from shutterline.camera.stream.settings import OutputKind, Settings
 from shutterline.client.api import Client, Options, settings_for
 from shutterline.client.commands.arguments import (
     add_files,
@@ -41,7 +41,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--output",
         type=str.lower,
-        choices=["rgb", "linear", "raw"],
+        choices=get_args(OutputKind),
         help="the picture (default), linear camera RGB, or the mosaic",
     )
     parser.add_argument(
