@@ -116,7 +116,9 @@ class Survey:
         settings = self.settings
         if settings.dark_map or settings.defects or not self.history:
             return LonePixels(settings.defective, settings.defective)
-        return self.history.lone_pixels(noise, self.blank, period(self.pattern))
+        return self.history.lone_pixels(
+            noise, self.blank, period(self.pattern), settings.camera.span_dn
+        )
 
     def gain(self, blocks: Floats, suspect: Array, camera: Camera, noise: NoiseModel) -> float:
         if self.settings.output != "rgb" or not self.history:

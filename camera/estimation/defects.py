@@ -69,7 +69,9 @@ class PixelHistory:
         self.total += signal
         self.count += 1
 
-    def lone_pixels(self, noise: NoiseModel, blank: Array | None, period: int) -> LonePixels:
+    def lone_pixels(
+        self, noise: NoiseModel, blank: Array | None, period: int, span_dn: float
+    ) -> LonePixels:
         """The hot and the dead."""
         mean = self.total / np.float32(self.count)
         step = mean[:, 2:] - mean[:, :-2]
@@ -82,6 +84,10 @@ class PixelHistory:
         if blank is not None:
             turning &= ~blank
         rows, columns = np.divmod(np.flatnonzero(turning), mean.shape[1])
+        # Saturation hides the shadow that a speck casts on the pixels beside it.
+        visible = (around(self.lowest, rows, columns, 1)[SIDES] < span_dn - 1).any(0)
+        rows = rows[visible]
+        columns = columns[visible]
         found = [
             self.examine(mean, weakest, sign, rows, columns, noise)
             for sign, weakest in ((1, self.lowest), (-1, self.highest))

@@ -15,6 +15,8 @@ MIN_LINES = 12
 """Fewer rows or columns agree with each other too often by chance."""
 LOWEST_THIRD = 0.43
 """A third of a Gaussian's values lie within this many standard deviations of its mean."""
+TRAVELLING = 0.5
+"""Lines travel if a move leaves less than this of their change. Streaks match nowhere."""
 STEEPNESS = 0.5
 """How far a scene's power may fall on, for each step that it is seen to fall."""
 
@@ -37,9 +39,32 @@ class LineMeans(NamedTuple):
         unmasked = np.where(lost, np.float32(np.nan), signal) if lost.any() else signal
         return cls(segment_means(unmasked[None])[0][0], period)
 
+    def steps(self) -> Floats:
+        """From each line to the next of its colour, with 0 where that is unknown."""
+        return np.nan_to_num(known_median(self.means[self.period :] - self.means[: -self.period]))
+
+    def moved_onto(self, other: Self) -> Floats:
+        """These means, moved to where `other` has their lines, if those travel as a scene's do."""
+        own = self.steps()
+        wanted = other.steps()
+        match = np.fft.irfft(np.fft.rfft(wanted) * np.fft.rfft(own).conj(), len(own))
+        best = (match.argmax() + len(own) // 2) % len(own) - len(own) // 2
+        moves = best + np.arange(-self.period, self.period + 1)
+        candidates = np.stack([np.roll(own, move) for move in moves], 1)
+        whole_moves = np.stack([np.roll(self.means, move, 0) for move in moves], 2)
+        moved = np.empty_like(self.means)
+        # A blend of whole moves stands for a move by part of a line. Each colour has its own.
+        for first in range(self.period):
+            lines = slice(first, None, self.period)
+            blend = np.linalg.lstsq(candidates[lines], wanted[lines])[0]
+            moved[lines] = whole_moves[lines] @ blend
+        left = (wanted - self._replace(means=moved).steps()).var()
+        travels = left < TRAVELLING * min((wanted - own).var(), wanted.var())
+        return moved if travels else self.means
+
     def less(self, other: Self) -> Self:
         """What changed between two frames, scaled to the streaks of one."""
-        return self._replace(means=(self.means - other.means) / np.float32(2**0.5))
+        return self._replace(means=(self.means - other.moved_onto(self)) / np.float32(2**0.5))
 
     def streak_dn(self) -> float:
         """The standard deviation of the lines' offsets."""

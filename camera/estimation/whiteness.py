@@ -27,6 +27,8 @@ PRIOR_PATCHES = 8
 """How many patches the soft scene counts for: enough to order components that few cannot."""
 FLOOR_PATCHES = 256
 """With fewer, an eighth of the components cannot be measured to a few percent."""
+SPIKE = 8
+"""Times the median of the finest detail. That is 5.4 standard deviations of noise."""
 FLOOR_STEEPNESS = 4
 """As `steepness` in `noise_share`. It is higher, since a narrow plateau is weaker evidence."""
 
@@ -107,11 +109,20 @@ def noise_share(patches: Floats, quarter: int, steepness: float, shot_skew: floa
     return share * reaches_down(patches[quiet]) * symmetric_share(patches[quiet], shot_skew)
 
 
+def without_spikes(patches: Floats) -> Floats:
+    """One hot pixel is as white as noise, and would raise the plateau of a thousand patches."""
+    squares = patches.reshape(-1, SIDE, SIDE)
+    finest = np.abs(np.diff(np.diff(squares, 2, axis=1), 2, axis=2))
+    plain: Floats = patches[finest.max((1, 2)) <= SPIKE * np.median(finest)]
+    return plain
+
+
 def floor_share(patches: Floats, shot_skew: float) -> float:
     """As `noise_share`, for a scene that fills the frame but stops short of the finest detail.
 
-    The plateau is then narrow, so it is measured in all patches and must be quite flat.
+    The plateau is then narrow, so it is measured in busy patches too and must be quite flat.
     """
+    patches = without_spikes(patches)
     varying = patches @ streak_free()
     if len(varying) < FLOOR_PATCHES or not reaches_down(patches):
         return 0.0

@@ -73,6 +73,38 @@ def test_no_pixel_outside_the_list_moves_by_more_than_five_deviations(client, se
 
 
 @patterns
+@pytest.mark.parametrize("step", [0.4, 1, 6])
+def test_lines_that_travel_are_not_taken_for_streaks(client, pattern, step):
+    profile = np.random.default_rng(0).uniform(300, 900, 2 * SIDE)
+    places = 100 + COLUMNS + step * np.arange(6)[:, None, None]
+    light = np.interp(places, np.arange(2 * SIDE), profile)
+    settings, _ = streamed(client, expose(light), camera(pattern), output="raw")
+    assert settings.camera.noise.column_dn < 1.3 * SENSOR.read_dn
+
+
+def test_specks_on_a_saturated_background_are_not_taken_for_dead_pixels(client):
+    light = np.full((SIDE, SIDE), 3.0 * SPAN_DN)
+    light[20::40, 20::40] = 2000
+    clean = client.denoise(expose(still(light)), camera("mono"), output="raw")
+    assert clean[:, 20::40, 20::40].max() < 2200
+
+
+@patterns
+def test_hot_pixels_do_not_make_a_fine_texture_pass_for_noise(client, pattern):
+    rng = np.random.default_rng(0)
+    texture = cv2.filter2D(rng.normal(size=(384, 384)), -1, np.eye(7))
+    frame = expose(1000 + 25 * cv2.GaussianBlur(texture, (0, 0), 0.5))
+
+    def noise_dn():
+        settings, _ = streamed(client, frame[None], camera(pattern), output="raw")
+        return settings.camera.noise.deviation_dn(1000)
+
+    without = noise_dn()
+    frame.flat[rng.integers(frame.size, size=40)] = 4000
+    assert noise_dn() == pytest.approx(without, rel=0.1)
+
+
+@patterns
 @pytest.mark.parametrize(("count", "step"), [(1, 0), (6, 0), (6, 3)])
 @pytest.mark.parametrize("seed", range(3))
 def test_laser_speckle_is_not_taken_for_noise(client, pattern, count, step, seed):
