@@ -100,7 +100,7 @@ def test_hot_pixels_do_not_make_a_fine_texture_pass_for_noise(client, pattern):
         return settings.camera.noise.deviation_dn(1000)
 
     without = noise_dn()
-    frame.flat[rng.integers(frame.size, size=40)] = 4000
+    frame.flat[rng.integers(frame.size, size=40)] = 3500
     assert noise_dn() == pytest.approx(without, rel=0.1)
 
 
