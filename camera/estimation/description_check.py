@@ -23,6 +23,8 @@ NORMALISED = 1.5
 """Floats that stay under this were divided by full scale."""
 UNEQUAL = 5
 """Times the difference between red and blue. No filter's two greens differ by so much."""
+STRAY_BLOCKS = 8
+"""So many hot pixels may all lie on greens by chance, and outweigh a dark scene."""
 
 
 def check_range(readings: Array, layout: Layout) -> None:
@@ -121,10 +123,14 @@ def check_greens(signal: Floats, pattern: str) -> None:
     red, green, other_green, blue = (
         block_means([plane], None) for plane in planes(middle, pattern)
     )
-    apart = np.abs(green - other_green)
-    together = np.abs(red - blue)
-    light = np.abs(green + other_green).mean() / 2
-    if len(apart) >= 8 and apart.mean() > max(UNEQUAL * together.mean(), light / 10, 1):
+    apart = np.abs(green - other_green).ravel()
+    if len(apart) < 8:
+        return
+    strays = min(STRAY_BLOCKS, len(apart) // 4)
+    apart_dn = np.sort(apart)[:-strays].sum() / len(apart)
+    together_dn = np.abs(red - blue).mean()
+    light_dn = np.abs(green + other_green).mean() / 2
+    if apart_dn > max(UNEQUAL * together_dn, light_dn / 10, 1):
         others = " or ".join(shifted(pattern, *step) for step in ((0, 1), (1, 0)))  # type: ignore[arg-type]
         raise InputError(
             f"The greens of these frames do not lie where {pattern} has them; give --pattern "

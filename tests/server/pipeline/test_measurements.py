@@ -82,6 +82,13 @@ def test_lines_that_travel_are_not_taken_for_streaks(client, pattern, step):
     assert settings.camera.noise.column_dn < 1.3 * SENSOR.read_dn
 
 
+def test_hot_pixels_that_all_lie_on_greens_do_not_contradict_the_pattern(client):
+    frame = expose(np.full((SIDE, SIDE), 10.0))
+    frame[20:148:16, 31] = 16_000
+    clean = client.denoise(frame, camera("RGGB", bits=14), output="raw")
+    assert clean[:, 64:].mean() == pytest.approx(10, rel=0.1)
+
+
 def test_specks_on_a_saturated_background_are_not_taken_for_dead_pixels(client):
     light = np.full((SIDE, SIDE), 3.0 * SPAN_DN)
     light[20::40, 20::40] = 2000
