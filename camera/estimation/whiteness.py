@@ -87,6 +87,14 @@ def symmetric_share(residuals: Floats, shot_skew: float) -> float:
     )
 
 
+def has_spike(patches: Floats) -> Array:
+    """One hot pixel is as white as noise, and would raise the plateau of a thousand patches."""
+    squares = patches.reshape(-1, SIDE, SIDE)
+    finest = np.abs(np.diff(np.diff(squares, 2, axis=1), 2, axis=2))
+    marks: Array = finest.max((1, 2)) > SPIKE * np.median(finest)
+    return marks
+
+
 def noise_share(patches: Floats, quarter: int, steepness: float, shot_skew: float | None) -> float:
     """0 to 1, of (N, 64) patches about their mean, in units of their supposed noise.
 
@@ -97,7 +105,10 @@ def noise_share(patches: Floats, quarter: int, steepness: float, shot_skew: floa
     """
     varying = patches @ streak_free()
     energy = (varying**2).mean(1)
-    quiet = energy <= max(BUSY, np.quantile(energy, min(1, 0.02 + 128 / len(energy))))
+    quietest = energy <= np.quantile(energy, min(1, 0.02 + 128 / len(energy)))
+    quiet = (energy <= BUSY) | (quietest & ~has_spike(patches))
+    if not quiet.any():
+        return 0.0
     quarters = component_variances(varying, quiet).reshape(4, -1)
     weakest = quarters[0].mean()
     stronger = np.median(quarters[quarter])
@@ -109,20 +120,12 @@ def noise_share(patches: Floats, quarter: int, steepness: float, shot_skew: floa
     return share * reaches_down(patches[quiet]) * symmetric_share(patches[quiet], shot_skew)
 
 
-def without_spikes(patches: Floats) -> Floats:
-    """One hot pixel is as white as noise, and would raise the plateau of a thousand patches."""
-    squares = patches.reshape(-1, SIDE, SIDE)
-    finest = np.abs(np.diff(np.diff(squares, 2, axis=1), 2, axis=2))
-    plain: Floats = patches[finest.max((1, 2)) <= SPIKE * np.median(finest)]
-    return plain
-
-
 def floor_share(patches: Floats, shot_skew: float) -> float:
     """As `noise_share`, for a scene that fills the frame but stops short of the finest detail.
 
     The plateau is then narrow, so it is measured in busy patches too and must be quite flat.
     """
-    patches = without_spikes(patches)
+    patches = patches[~has_spike(patches)]
     varying = patches @ streak_free()
     if len(varying) < FLOOR_PATCHES or not reaches_down(patches):
         return 0.0

@@ -89,6 +89,17 @@ def test_hot_pixels_that_all_lie_on_greens_do_not_contradict_the_pattern(client)
     assert clean[:, 64:].mean() == pytest.approx(10, rel=0.1)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_hot_pixels_do_not_make_dense_particles_pass_for_shot_noise(client, seed):
+    rng = np.random.default_rng(seed)
+    points = 800.0 * (rng.random((192, 256)) < 0.025)
+    sensor = replace(SENSOR, black_dn=0, read_dn=2, shot_dn=0.06, row_dn=0, column_dn=0)
+    frame = expose(1 + cv2.GaussianBlur(points, (0, 0), 0.8), seed, sensor)
+    frame.flat[rng.integers(frame.size, size=16)] = 3500
+    settings, _ = streamed(client, frame[None], camera(black_level_dn=0), output="raw")
+    assert settings.camera.noise.shot_dn < 2 * sensor.shot_dn
+
+
 def test_specks_on_a_saturated_background_are_not_taken_for_dead_pixels(client):
     light = np.full((SIDE, SIDE), 3.0 * SPAN_DN)
     light[20::40, 20::40] = 2000
