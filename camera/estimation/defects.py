@@ -85,7 +85,7 @@ class PixelHistory:
             turning &= ~blank
         rows, columns = np.divmod(np.flatnonzero(turning), mean.shape[1])
         # Saturation hides the shadow that a speck casts on the pixels beside it.
-        visible = (around(self.lowest, rows, columns, 1)[SIDES] < span_dn - 1).any(0)
+        visible = (around(self.lowest, rows, columns, 1)[SIDES] < span_dn - 1).all(0)
         rows = rows[visible]
         columns = columns[visible]
         found = [

@@ -103,6 +103,7 @@ def test_hot_pixels_do_not_make_dense_particles_pass_for_shot_noise(client, seed
 def test_specks_on_a_saturated_background_are_not_taken_for_dead_pixels(client):
     light = np.full((SIDE, SIDE), 3.0 * SPAN_DN)
     light[20::40, 20::40] = 2000
+    light[20::80, 21::40] = SPAN_DN - 150  # half of them show a trace of their shadow
     clean = client.denoise(expose(still(light)), camera("mono"), output="raw")
     assert clean[:, 20::40, 20::40].max() < 2200
 
