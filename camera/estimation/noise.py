@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.description import ROUNDING_DN
 from shutterline.camera.estimation.whiteness import (
     BUSY,
     SIDE,
@@ -32,7 +33,7 @@ MAX_BLOCKS = 32_768
 """Of all samples together."""
 REFUTING = 0.3
 """Of the supposed variance. Noise alone gives so little in one block of 2,000."""
-ROUNDING_VARIANCE = 1 / 12
+ROUNDING_VARIANCE = ROUNDING_DN**2
 EVEN = 3
 """A frame whose variance differs by less than this factor has one floor of noise throughout."""
 DARK_STEEPNESS, LIT_STEEPNESS = 1.5, 3.5

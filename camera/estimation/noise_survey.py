@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.description import DescribedCamera, NoiseModel
+from shutterline.camera.description import ROUNDING_DN, DescribedCamera, NoiseModel
 from shutterline.camera.estimation.differences import difference_blocks
 from shutterline.camera.estimation.noise import (
     ROUNDING_VARIANCE,
@@ -144,7 +144,7 @@ class NoiseSurvey:
         return np.where(seen < allowed, seen, changing)
 
     def finding(self) -> Finding:
-        least = NoiseModel(read_dn=ROUNDING_VARIANCE**0.5, shot_dn=0)
+        least = NoiseModel(read_dn=ROUNDING_DN, shot_dn=0)
         if not any(len(part.levels) for part in self.blocks):
             return Finding(least, in_doubt=self.pattern != "rgb")
         blocks = Blocks.joined(self.blocks)

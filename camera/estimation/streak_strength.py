@@ -40,13 +40,17 @@ class LineMeans(NamedTuple):
         return cls(segment_means(unmasked[None])[0][0], period)
 
     def steps(self) -> Floats:
-        """From each line to the next of its colour, with 0 where that is unknown."""
-        return np.nan_to_num(known_median(self.means[self.period :] - self.means[: -self.period]))
+        """From each line to the next of its colour, in each segment."""
+        return self.means[self.period :] - self.means[: -self.period]
+
+    def median_steps(self) -> Floats:
+        """With 0 where no segment knows."""
+        return np.nan_to_num(known_median(self.steps()))
 
     def moved_onto(self, other: Self) -> Floats:
         """These means, moved to where `other` has their lines, if those travel as a scene's do."""
-        own = self.steps()
-        wanted = other.steps()
+        own = self.median_steps()
+        wanted = other.median_steps()
         match = np.fft.irfft(np.fft.rfft(wanted) * np.fft.rfft(own).conj(), len(own))
         best = (match.argmax() + len(own) // 2) % len(own) - len(own) // 2
         moves = best + np.arange(-self.period, self.period + 1)
@@ -58,7 +62,7 @@ class LineMeans(NamedTuple):
             lines = slice(first, None, self.period)
             blend = np.linalg.lstsq(candidates[lines], wanted[lines])[0]
             moved[lines] = whole_moves[lines] @ blend
-        left = (wanted - self._replace(means=moved).steps()).var()
+        left = (wanted - self._replace(means=moved).median_steps()).var()
         travels = left < TRAVELLING * min((wanted - own).var(), wanted.var())
         return moved if travels else self.means
 
@@ -68,7 +72,7 @@ class LineMeans(NamedTuple):
 
     def streak_dn(self) -> float:
         """The standard deviation of the lines' offsets."""
-        steps = self.means[self.period :] - self.means[: -self.period]
+        steps = self.steps()
         steps = steps[:, np.isfinite(steps).any(0)]
         if steps.shape[1] < 2:
             return 0.0

@@ -14,6 +14,9 @@ STORAGE = ("width", "height", "stride_bytes", "header_bytes", "channel", "series
 RATE_TOLERANCE = 0.002
 """Clocks that differ by less than this share agree."""
 
+TIMED_FRAMES = 64
+"""Enough for `measured_fps`, without reading every time of a long clip."""
+
 
 def recorded_facts(path: Path, stated: Camera, **facts: Any) -> Camera:
     """The header's facts, by field. One that makes no sense matters only if it is not replaced."""

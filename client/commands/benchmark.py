@@ -124,7 +124,7 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="WxH",
         help="default: 128x64 to 2560x1920",
     )
-    parser.add_argument("--task", type=str.lower, choices=["denoise", "restore"], default="denoise")
+    parser.add_argument("--task", type=str.lower, choices=get_args(Task), default="denoise")
     parser.add_argument("--pattern", default="RGGB", help="RGGB (default), mono, or rgb to restore")
     parser.add_argument("--output", type=str.lower, choices=get_args(OutputKind), default="rgb")
     add_tier(parser)

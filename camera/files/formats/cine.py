@@ -16,7 +16,7 @@ from shutterline.camera.colour import balance_and_matrix
 from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.clip import Clip, read_bytes
-from shutterline.camera.files.facts import described, measured_fps, recorded_facts
+from shutterline.camera.files.facts import TIMED_FRAMES, described, measured_fps, recorded_facts
 from shutterline.camera.files.orientation import AS_STORED, Orientation
 from shutterline.camera.layout import Layout
 from shutterline.camera.packing import pack
@@ -34,8 +34,6 @@ TICKS_PER_S = 2**32
 """Times are 64-bit numbers, whose lower half is the fraction of a second."""
 MAX_RECORDING_S = 10**6
 """Eleven days. A time further from the trigger is damaged, or was never set."""
-TIMED_FRAMES = 64
-"""Enough to find the usual interval, without reading a long clip's every time."""
 SETUP_FIELDS = {
     "old_fps": (0, "H"),
     "old_shutter_us": (2, "H"),

@@ -12,7 +12,7 @@ from shutterline.camera.description import Camera
 from shutterline.camera.errors import InputError
 from shutterline.camera.files.clip import Clip, read_bytes
 from shutterline.camera.files.decoded import clip_of_frames
-from shutterline.camera.files.facts import measured_fps, recorded_facts
+from shutterline.camera.files.facts import TIMED_FRAMES, measured_fps, recorded_facts
 from shutterline.camera.layout import Layout
 from shutterline.camera.stream.frames import Stamp
 
@@ -24,8 +24,6 @@ AT_THE_TOP, BIG_ENDIAN = (112, 113, 114, 115), (114, 115)
 """Image formats whose bits lie at the top of their words, and those with the bytes swapped."""
 COLOURS = {200: (3, np.s_[::-1]), 400: (3, np.s_[:]), 500: (4, np.s_[2::-1])}
 """BGR, RGB and BGRx: the samples of a pixel, and which of them are red, green and blue."""
-TIMED_FRAMES = 64
-"""Enough to find the usual interval, without a seek to every frame of a long clip."""
 
 
 class Header(NamedTuple):
