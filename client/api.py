@@ -30,11 +30,13 @@ class Options(TypedDict, total=False):
     gain: float | None
     tier: Tier
     temporal: bool
+    window: int | None
     model: str | None
 
 
 def settings_for(camera: Camera, task: Task, options: Options) -> Settings:
-    settings = Settings.for_camera(camera, task=task, **options)
+    named = {"window_frames" if key == "window" else key: value for key, value in options.items()}
+    settings = Settings.for_camera(camera, task=task, **named)
     if settings.output != "rgb" and settings.output_bits != 8:
         raise InputError(f"{settings.output} output is float32; leave out --output-bits.")
     return settings
@@ -123,7 +125,7 @@ class Client:
     ) -> Generator[Result, None, None]:
         """A clip of any length, a result at a time. Several `streams` share it between replicas."""
         check_type("clip", clip, Clip)
-        settings = settings_for(clip.camera, task, options)
+        settings = settings_for(clip.camera, task, options).for_clip()
         return (result for _, result in self.run(clip, settings, range(len(clip)), streams))
 
     def run(self, clip: Clip, settings: Settings, wanted: range, streams: int = 1) -> Results:

@@ -115,7 +115,7 @@ class Flush(_message.Message):
     def __init__(self) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("camera", "output", "output_bits", "tier", "model", "gain", "model_checksums", "temporal", "defects", "noise_in_doubt", "check_black_level")
+    __slots__ = ("camera", "output", "output_bits", "tier", "model", "gain", "model_checksums", "temporal", "defects", "noise_in_doubt", "check_black_level", "window_frames")
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_BITS_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +127,7 @@ class Settings(_message.Message):
     DEFECTS_FIELD_NUMBER: _ClassVar[int]
     NOISE_IN_DOUBT_FIELD_NUMBER: _ClassVar[int]
     CHECK_BLACK_LEVEL_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_FRAMES_FIELD_NUMBER: _ClassVar[int]
     camera: Camera
     output: Output
     output_bits: int
@@ -138,7 +139,8 @@ class Settings(_message.Message):
     defects: Defects
     noise_in_doubt: bool
     check_black_level: bool
-    def __init__(self, camera: _Optional[_Union[Camera, _Mapping]] = ..., output: _Optional[_Union[Output, str]] = ..., output_bits: _Optional[int] = ..., tier: _Optional[_Union[Tier, str]] = ..., model: _Optional[str] = ..., gain: _Optional[float] = ..., model_checksums: _Optional[_Iterable[str]] = ..., temporal: _Optional[bool] = ..., defects: _Optional[_Union[Defects, _Mapping]] = ..., noise_in_doubt: _Optional[bool] = ..., check_black_level: _Optional[bool] = ...) -> None: ...
+    window_frames: int
+    def __init__(self, camera: _Optional[_Union[Camera, _Mapping]] = ..., output: _Optional[_Union[Output, str]] = ..., output_bits: _Optional[int] = ..., tier: _Optional[_Union[Tier, str]] = ..., model: _Optional[str] = ..., gain: _Optional[float] = ..., model_checksums: _Optional[_Iterable[str]] = ..., temporal: _Optional[bool] = ..., defects: _Optional[_Union[Defects, _Mapping]] = ..., noise_in_doubt: _Optional[bool] = ..., check_black_level: _Optional[bool] = ..., window_frames: _Optional[int] = ...) -> None: ...
 
 class Defects(_message.Message):
     __slots__ = ("pixels",)

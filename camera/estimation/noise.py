@@ -130,15 +130,18 @@ def fit_line(level: Array, variance: Array, weight: Array) -> Variance:
     return Variance(max(float(mean - slope * centre), ROUNDING_VARIANCE), float(slope))
 
 
-def unclipped(seen: Array, variance: Array, black_dn: float) -> tuple[Array, Array]:
-    """The true level, and the share of its variance that is kept.
+def unclipped_level(seen: Array, deviation: Array, black_dn: float) -> Array:
+    """Near zero the sensor clips its own noise, which raises the mean that is `seen`."""
+    height = (seen + black_dn) / deviation
+    level: Array = seen + deviation * np.interp(height, CLIPPED_MEAN, TRUE_MEAN - CLIPPED_MEAN)
+    return level
 
-    Near zero the sensor clips its own noise, which raises the mean and lowers the variance.
-    """
+
+def unclipped(seen: Array, variance: Array, black_dn: float) -> tuple[Array, Array]:
+    """The true level, and the share of its variance that the clipping leaves."""
     sigma = variance**0.5
-    height = (seen + black_dn) / sigma
-    level = seen + sigma * np.interp(height, CLIPPED_MEAN, TRUE_MEAN - CLIPPED_MEAN)
-    return level, np.interp(height, CLIPPED_MEAN, CLIPPED_VARIANCE)
+    kept = np.interp((seen + black_dn) / sigma, CLIPPED_MEAN, CLIPPED_VARIANCE)
+    return unclipped_level(seen, sigma, black_dn), kept
 
 
 def fit_noise(blocks: Blocks, black_dn: float) -> Variance:

@@ -30,6 +30,14 @@ WINDOWS = {
     "temporal": Window(block=1, before=3, after=3),
     "restore": Window(block=8, before=1, after=1),
 }
+SHORT_WINDOW = WINDOWS["temporal"].span
+"""Frames. Up to so many, each frame is answered alone; beyond, a `LONG_BLOCK` at a time."""
+LONG_BLOCK = 8
+LONG_WINDOW = 104
+"""Frames, for a clip whose frames are all there."""
+LONG_WINDOW_PIXELS = 280_000_000
+"""In all its frames. Larger frames get a shorter window, to bound a stream's memory."""
+MAX_WINDOW = 500
 MAX_GAIN = 1e6
 MAX_WINDOWED_SAMPLES = 25_000_000
 """4K RGB, whose window takes tens of gigabytes to restore."""
@@ -51,6 +59,8 @@ class Settings(Facts):
     output_bits: Literal[8, 16] = 8
     tier: Annotated[Tier, AnyCase] = "quality"
     temporal: bool = False
+    window_frames: Annotated[int, Field(ge=3, le=MAX_WINDOW)] | None = None
+    """About how many frames `temporal` averages, if not a `SHORT_WINDOW`."""
     model: Name | None = None
     gain: Annotated[float, Field(ge=1 / MAX_GAIN, le=MAX_GAIN)] | None = None
     model_checksums: Annotated[tuple[Name, ...], Field(max_length=256)] = ()
@@ -86,8 +96,28 @@ class Settings(Facts):
         return "temporal" if self.temporal else self.task
 
     @property
+    def long_window(self) -> bool:
+        return (self.window_frames or 0) > SHORT_WINDOW
+
+    @property
     def window(self) -> Window:
-        return WINDOWS[self.mode]
+        if not self.window_frames:
+            return WINDOWS[self.mode]
+        if not self.long_window:
+            reach = (self.window_frames - 1) // 2
+            return Window(block=1, before=reach, after=reach)
+        # So many blocks on either side make a keyframe, and a frame needs the next keyframe too.
+        blocks = self.window_frames // (2 * LONG_BLOCK)
+        reach = (blocks + 1) * LONG_BLOCK
+        return Window(block=LONG_BLOCK, before=reach, after=reach)
+
+    def for_clip(self) -> Self:
+        """No one waits for the next frame of a clip, so it gets a long window unless told."""
+        if not self.temporal or self.window_frames:
+            return self
+        affordable = LONG_WINDOW_PIXELS // self.camera.layout.pixels
+        fits = affordable >= 2 * LONG_BLOCK
+        return self.updated(window_frames=min(LONG_WINDOW, affordable) if fits else SHORT_WINDOW)
 
     @property
     def colour(self) -> bool:
@@ -150,6 +180,8 @@ class Settings(Facts):
         layout = camera.layout
         if camera.pattern == "rgb" and layout.packing == "f32le":
             raise InputError("Finished RGB pictures must be whole numbers, not f32le.")
+        if self.window_frames and not self.temporal:
+            raise InputError("A window is for denoising across frames; give --temporal too.")
         if self.task == "restore":
             if self.temporal:
                 raise InputError("Restoring always uses neighbouring frames; leave out --temporal.")

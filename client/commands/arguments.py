@@ -76,7 +76,13 @@ def add_temporal(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--temporal",
         action="store_true",
-        help="also use the 3 frames on either side, where they agree",
+        help="also use the frames on either side, where they agree",
+    )
+    parser.add_argument(
+        "--window",
+        type=int,
+        metavar="FRAMES",
+        help="about how many frames --temporal uses, 3 to 500 (default: 104, fewer if large)",
     )
 
 

@@ -142,7 +142,12 @@ def run(arguments: Namespace) -> None:
     if not (0 < arguments.seconds <= 3600 and 0.01 <= (arguments.fps or 1) <= 1e6):
         raise InputError("--seconds must be above 0 and up to 3600, and --fps 0.01 to 1e6.")
     cameras = [simulated_camera(size, arguments.pattern) for size in arguments.size]
-    options = Options(output=arguments.output, tier=arguments.tier, temporal=arguments.temporal)
+    options = Options(
+        output=arguments.output,
+        tier=arguments.tier,
+        temporal=arguments.temporal,
+        window=arguments.window,
+    )
     with client_of(arguments, balance=False) as client:
         rows = [
             measure(client, camera, arguments.task, arguments.seconds, arguments.fps, **options)

@@ -92,6 +92,7 @@ def options_of(arguments: Namespace) -> Options:
         gain=arguments.gain,
         tier=arguments.tier,
         temporal=getattr(arguments, "temporal", False),
+        window=getattr(arguments, "window", None),
         model=arguments.model,
     )
 
@@ -215,7 +216,7 @@ def run(arguments: Namespace) -> None:
     with client_of(arguments) as client:  # first, so that a private server starts meanwhile
         clip = clip_of(arguments, arguments.input)
         wanted = range_of(arguments.frames, len(clip))
-        settings = settings_for(clip.camera, arguments.command, options_of(arguments))
+        settings = settings_for(clip.camera, arguments.command, options_of(arguments)).for_clip()
         path = output_path(arguments, clip, settings, len(wanted))
         check_format(path, settings.result_shape, settings.result_type)
         comparison = path.with_suffix(".compare.png").name if arguments.compare else None

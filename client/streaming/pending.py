@@ -25,6 +25,8 @@ class QueueLimits(NamedTuple):
         window = settings.window
         # Two blocks may have begun to travel while a third is filling.
         least = max(2 * window.span + 2, 3 * window.block)
+        if settings.long_window:  # its frames take too much memory to hold twice
+            least = window.after + 4 * window.block
         if live:  # what has been sent can no longer be dropped
             return cls(least, ahead=1 if window.block == 1 else 0)
         capacity = max(least, min(QUEUE_BYTES // settings.camera.layout.frame_bytes, MAX_QUEUED))
@@ -50,6 +52,8 @@ class PendingFrames:
     def __init__(self, window: Window) -> None:
         self.window = window
         self.open: deque[Entry] = deque()
+        self.contexts = 0
+        """How many of those get no result."""
         self.done: deque[Entry] = deque(maxlen=window.reach)
         """The answered frames that a new connection needs as context."""
         self.dropped: deque[Stamp] = deque()
@@ -62,6 +66,15 @@ class PendingFrames:
 
     def block_of(self, entry: Entry) -> int:
         return entry.frame.stamp.index // self.window.block
+
+    @property
+    def wanted(self) -> int:
+        """How many frames wait for a result."""
+        return len(self.open) - self.contexts
+
+    def add(self, entry: Entry) -> None:
+        self.open.append(entry)
+        self.contexts += entry.frame.context
 
     def flush(self) -> None:
         if last := self.open or self.done:
@@ -164,6 +177,7 @@ class PendingFrames:
 
     def close_oldest(self) -> Entry:
         self.done.append(entry := self.open.popleft())
+        self.contexts -= entry.frame.context
         if self.cursor:
             self.cursor -= 1
             if not entry.frame.context:

@@ -153,10 +153,10 @@ class Stream:
         """Queue a frame that has its stamp already."""
         capacity = self.limits.capacity
         with self._changed:
-            self._wait_or_raise(lambda: self._live or self.waiting < capacity)
+            self._wait_or_raise(lambda: self._live or self._pending.wanted < capacity)
             if self._input_ended:
                 raise InputError("The stream is closed.")
-            self._pending.open.append(entry)
+            self._pending.add(entry)
             self._last = entry.frame.stamp
             if not entry.frame.context:
                 self.counts["submitted"] += 1
@@ -269,7 +269,7 @@ class Stream:
                     self._samples = ()
                 else:
                     self._deliver(partial(self._pending.settle_all, reply))
-            if any(not entry.frame.context for entry in self._pending.open):
+            if self._pending.wanted:
                 raise ServerError("The server ended the stream without answering every frame.")
         except grpc.RpcError as failure:
             self._recover(self._connection.explain(failure))

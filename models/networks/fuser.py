@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shutterline.models.networks.exported import box_means, cell_means
-from shutterline.server.pipeline.temporal.align import CELL
+from shutterline.server.pipeline.temporal.grids import CELL
 
 BANDS = 8
 GLOW = 3.0

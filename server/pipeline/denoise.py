@@ -9,6 +9,7 @@ from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.correction.clipping import clipping
 from shutterline.camera.correction.masks import blank_pixels, fill_blank
 from shutterline.camera.correction.streaks import without_streaks
+from shutterline.camera.description import NoiseModel
 from shutterline.camera.mosaic import period
 from shutterline.camera.stream.settings import ResolvedSettings, Settings
 from shutterline.server.pipeline.noise_bound import Measured, hold_within_noise
@@ -37,11 +38,12 @@ def tiling_for(settings: Settings, model: Model) -> Tiling:
     return Tiling(camera.layout.shape, camera.pattern, model.manifest.size_rules)
 
 
-def prepare(readings: Array, settings: ResolvedSettings, model: Model) -> Noisy:
+def prepare(
+    readings: Array, settings: ResolvedSettings, tiling: Tiling, *, keep_streaks: bool = False
+) -> Noisy:
     """From (N, H, W) readings."""
     camera = settings.camera
     count = len(readings)
-    tiling = tiling_for(settings, model)
     measured = settings.signal(readings)
     clipped = clipping(readings, camera.saturated_dn)
     clipped.reshape(count, -1)[:, settings.defective] = 0
@@ -51,9 +53,13 @@ def prepare(readings: Array, settings: ResolvedSettings, model: Model) -> Noisy:
         # A dark map would leave them at many levels, some of them below white.
         np.maximum(measured, np.float32(camera.span_dn), out=measured, where=saturated)
         untouchable = saturated if blank is None else saturated | blank
-    signal, streaks = without_streaks(
-        measured, camera.noise.figures, camera.span_dn, period(camera.pattern), blank
-    )
+    if keep_streaks:
+        signal = measured if blank is None else measured.copy()
+        streaks = np.zeros(measured.shape[:2], np.float32)
+    else:
+        signal, streaks = without_streaks(
+            measured, camera.noise.figures, camera.span_dn, period(camera.pattern), blank
+        )
     if blank is not None:
         for marks, *images in zip(blank, signal, clipped, strict=True):
             fill_blank(marks, *images)
@@ -67,23 +73,23 @@ def prepare(readings: Array, settings: ResolvedSettings, model: Model) -> Noisy:
     )
 
 
-def denoise(noisy: Noisy, settings: ResolvedSettings, model: Model) -> Floats:
+def denoise(noisy: Noisy, noise: NoiseModel, tiling: Tiling, model: Model) -> Floats:
     """(N, H, W) DN above black."""
     count, _, height, _ = noisy.signal.shape
     cell = height // noisy.share.shape[2]
-    noise = settings.camera.noise.figures.for_graph(count)
+    figures = noise.figures.for_graph(count)
 
     def run(strip: Strip) -> Floats:
         rows = strip.source
         output = model.run(
             signal=noisy.signal[:, :, rows],
             clipped=noisy.clipped[:, :, rows],
-            noise=noise,
+            noise=figures,
             share=noisy.share[:, :, rows.start // cell : math.ceil(rows.stop / cell)],
         )
         clean = output[:, 0, *strip.keep]
-        hold_within_noise(clean, noisy.measured.part(np.s_[:, strip.target]), settings.camera.noise)
+        hold_within_noise(clean, noisy.measured.part(np.s_[:, strip.target]), noise)
         return clean
 
-    parts = each(run, tiling_for(settings, model))
+    parts = each(run, tiling)
     return np.concatenate(parts, 1) if len(parts) > 1 else parts[0]

@@ -13,14 +13,20 @@ from shutterline.server.pipeline.registry.selection import Selection
 from shutterline.server.pipeline.restore.deramp import ZOOMS
 from shutterline.server.pipeline.restore.stage import RestoreStage
 from shutterline.server.pipeline.steps import DenoiseStage, Steps
-from shutterline.server.pipeline.temporal.stage import TemporalStage
+from shutterline.server.pipeline.temporal.long.stage import LongStage
+from shutterline.server.pipeline.temporal.short.stage import ShortStage
 from shutterline.server.pipeline.windows import Job
 
 # Bytes, rounded up from measured peaks. A test holds them against a real server.
 PREPARED_PIXEL = 13
-"""A temporal window keeps each frame's signal twice, its clipping marks and its thumbnails."""
+"""A short window keeps each frame's signal twice, its clipping marks and its thumbnails."""
 MERGING_PIXEL = 24
 """Six aligned neighbours, as floats."""
+BLOCK_PIXEL = 24
+"""A long window keeps each block's two means, its split mosaic, its motion and its changes."""
+KEYFRAME_PIXEL = 16
+PREDICTING_PIXEL = 30
+"""For each frame of a block: its signal twice, its prediction, and the slopes of that."""
 SHOT_SAMPLE = 20
 """Two shots are kept for the next window, each at two sizes."""
 CANDIDATE_SAMPLE = 420
@@ -44,7 +50,7 @@ class Memory:
 
 @dataclass(frozen=True)
 class Mode:
-    """Its window is in `WINDOWS`, under the same name, since clients need that too."""
+    """Its window is `Settings.window`, since clients need that too."""
 
     stage: Callable[[Steps], Stage]
     tasks: tuple[str, ...]
@@ -55,11 +61,21 @@ class Mode:
     """Whether windows may share a turn. One of restoring fills the cores alone."""
 
 
-def temporal_memory(settings: Settings, batch: int) -> Memory:
+def short_window_memory(settings: Settings, batch: int) -> Memory:
     pixels = settings.camera.layout.pixels
     return Memory(
         held_bytes=PREPARED_PIXEL * (settings.window.span + batch) * pixels,
         working_bytes=MERGING_PIXEL * batch * pixels,
+    )
+
+
+def long_window_memory(settings: Settings, batch: int) -> Memory:
+    pixels = settings.camera.layout.pixels
+    window = settings.window
+    blocks = window.span // window.block + batch - 1
+    return Memory(
+        held_bytes=(BLOCK_PIXEL * blocks + KEYFRAME_PIXEL * (batch + 2)) * pixels,
+        working_bytes=PREDICTING_PIXEL * window.block * batch * pixels,
     )
 
 
@@ -73,13 +89,18 @@ def restoring_memory(settings: Settings, _: int) -> Memory:
 
 MODES = {
     "denoise": Mode(DenoiseStage, ("denoise",), lambda *_: Memory(), batched=True),
-    "temporal": Mode(TemporalStage, ("fuse", "denoise"), temporal_memory, batched=True),
+    "temporal": Mode(ShortStage, ("fuse", "denoise"), short_window_memory, batched=True),
+    "long": Mode(LongStage, ("denoise",), long_window_memory, batched=True),
     "restore": Mode(RestoreStage, ("denoise", "restore"), restoring_memory, batched=False),
 }
 
 
+def mode_of(settings: Settings) -> Mode:
+    return MODES["long" if settings.long_window else settings.mode]
+
+
 def select_models(models: list[Model], settings: Settings) -> Selection:
-    tasks = list(MODES[settings.mode].tasks)
+    tasks = list(mode_of(settings).tasks)
     if settings.camera.pattern == "rgb":  # finished pictures have no raw noise to remove
         tasks.remove("denoise")
     if settings.camera.pattern in BAYER and settings.output != "raw":

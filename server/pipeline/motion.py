@@ -97,9 +97,15 @@ def likely_shifts(first: Floats, second: Floats) -> list[Floats]:
     return [(scale * (dx[columns[at]], dy[rows[at]])).round().astype(np.float32) for at in best]
 
 
-def reverse(offsets: Floats) -> Floats:
-    """(H, W, 2) offsets from one frame to another, as those that lead back."""
-    return -sample(offsets, grid(*offsets.shape[:2]) - offsets)
+def reverse(offsets: Floats, rounds: int = 1) -> Floats:
+    """(H, W, 2) offsets from one frame to another, as those that lead back.
+
+    Offsets that differ much from place to place need more `rounds`.
+    """
+    back = -offsets
+    for _ in range(rounds):
+        back = -sample(offsets, grid(*offsets.shape[:2]) + back)
+    return back
 
 
 def in_view(positions: Floats) -> Array:

@@ -17,7 +17,7 @@ from shutterline.camera.stream.frames import Frame, Result
 from shutterline.camera.stream.readout import check_exposure
 from shutterline.camera.stream.settings import ResolvedSettings, Settings
 from shutterline.server.pipeline.faults import unexpected
-from shutterline.server.pipeline.modes import MODES, select_models
+from shutterline.server.pipeline.modes import mode_of, select_models
 from shutterline.server.pipeline.registry.model import Model
 from shutterline.server.pipeline.registry.selection import Selection
 from shutterline.server.pipeline.steps import Steps, Timer
@@ -44,7 +44,7 @@ class Processor:
     def __init__(
         self, settings: ResolvedSettings, selection: Selection, timer: Timer = nullcontext
     ) -> None:
-        self.stage = MODES[settings.mode].stage(Steps(settings, selection, timer))
+        self.stage = mode_of(settings).stage(Steps(settings, selection, timer))
 
     def run(self, jobs: list[Job]) -> list[Result]:
         """One result for each wanted frame of consecutive windows, whatever goes wrong."""

@@ -12,11 +12,12 @@ import numpy as np
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.stream.frames import Frame, Result, Stamp
 from shutterline.camera.stream.settings import ResolvedSettings
-from shutterline.server.pipeline.denoise import Noisy, denoise, prepare
+from shutterline.server.pipeline.denoise import Noisy, denoise, prepare, tiling_for
 from shutterline.server.pipeline.develop import burnt_share, develop
 from shutterline.server.pipeline.parallel import each, free_cores
 from shutterline.server.pipeline.registry.model import Model
 from shutterline.server.pipeline.registry.selection import Selection
+from shutterline.server.pipeline.tiling import Tiling
 from shutterline.server.pipeline.windows import Job
 
 T = TypeVar("T")
@@ -43,6 +44,9 @@ class Steps:
     def model(self, task: str, stamp: Stamp) -> tuple[Model, list[str]]:
         return self.selection.for_shutter(task, self.settings.shutter_of(stamp))
 
+    def tiling(self, stamp: Stamp) -> Tiling:
+        return tiling_for(self.settings, self.model("denoise", stamp)[0])
+
     def read(self, frames: list[Frame]) -> tuple[Array, list[Result]]:
         """The readings, and results that still lack their pixels."""
         layout = self.settings.camera.layout
@@ -58,12 +62,13 @@ class Steps:
 
     def prepare(self, readings: Array, stamp: Stamp) -> Noisy:
         with self.timer("prepare"):
-            return prepare(readings, self.settings, self.model("denoise", stamp)[0])
+            return prepare(readings, self.settings, self.tiling(stamp))
 
     def denoise(self, noisy: Noisy, results: list[Result]) -> tuple[Floats, list[Result]]:
         choices = [self.model("denoise", result.stamp) for result in results]
+        tiling = self.tiling(results[0].stamp)
         with self.timer("denoise"):
-            light = denoise(noisy, self.settings, choices[0][0])
+            light = denoise(noisy, self.settings.camera.noise, tiling, choices[0][0])
         return light, [
             served(result, *choice) for result, choice in zip(results, choices, strict=True)
         ]

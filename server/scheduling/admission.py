@@ -8,7 +8,7 @@ from shutterline.camera.estimation.automatic import MAX_SAMPLES
 from shutterline.camera.estimation.noise import MAX_PIXELS
 from shutterline.camera.stream.settings import Settings
 from shutterline.server.metrics import BUDGET_BYTES, MEMORY_BYTES, STREAMS, STREAMS_LIMIT
-from shutterline.server.pipeline.modes import MODES, Memory
+from shutterline.server.pipeline.modes import Memory, mode_of
 from shutterline.server.pipeline.parallel import CORES
 from shutterline.server.pipeline.steps import STACK_PIXELS
 from shutterline.server.scheduling.batch import batch_limit
@@ -35,10 +35,11 @@ def memory_of(settings: Settings) -> Memory:
     window = settings.window
     pixels = layout.pixels
     batch = batch_limit(settings)
-    own = MODES[settings.mode].memory(settings, batch)
+    own = mode_of(settings).memory(settings, batch)
 
     results = BATCHES_IN_FLIGHT * batch * window.block
-    frames = results + 2 * window.span + 3  # and the pieces of one that is arriving
+    # Those of the windows in flight, of the next one, and the pieces of one that is arriving.
+    frames = results + window.span + 2 * window.block + 3
     held = frames * layout.frame_bytes + results * settings.result_bytes + DARK_MAP_PIXEL * pixels
     sampled = MAX_SAMPLES * SAMPLED_PIXEL * min(pixels, MAX_PIXELS)
     surveying = SURVEY_PIXEL * pixels + 2 * layout.frame_bytes + sampled

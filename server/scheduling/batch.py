@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shutterline.camera.stream.frames import Result
 from shutterline.camera.stream.settings import Settings
-from shutterline.server.pipeline.modes import MODES
+from shutterline.server.pipeline.modes import mode_of
 from shutterline.server.pipeline.parallel import CORES
 from shutterline.server.pipeline.processor import Processor
 from shutterline.server.pipeline.windows import Job
@@ -15,14 +15,18 @@ MAX_WINDOWS = 128
 """However small the frames, a turn ends soon enough for other streams to get theirs."""
 CORE_PIXELS = 1_000_000
 """Each core's share of a batch: enough that little is lost waiting for the slowest."""
+MAX_BLOCK_PIXELS = 20_000_000
+"""Two blocks of a long window that are larger than this take too much memory at once."""
 
 
 def batch_limit(settings: Settings) -> int:
     """Enough small frames to fill the cores. Two large ones overlap each other's serial steps."""
-    if not MODES[settings.mode].batched:
+    if not mode_of(settings).batched:
         return 1
-    frames = CORES * (CORE_PIXELS // settings.camera.layout.pixels)
-    return min(max(frames, min(CORES, 2)), MAX_WINDOWS)
+    pixels = settings.camera.layout.pixels * settings.window.block
+    windows = CORES * (CORE_PIXELS // pixels)
+    overlapping = min(CORES, 2) if not settings.long_window or pixels <= MAX_BLOCK_PIXELS else 1
+    return min(max(windows, overlapping), MAX_WINDOWS)
 
 
 class Batch:

@@ -20,13 +20,14 @@ from shutterline.models.data.simulation.scenes import random_scene, spots
 from shutterline.models.data.simulation.sensor import Sensor, random_sensor
 from shutterline.models.data.sources.darks import Darks
 from shutterline.models.data.sources.photos import Photos, unbalance
-from shutterline.server.pipeline.temporal.align import CELL, by_colour, warp
-from shutterline.server.pipeline.temporal.merge import pattern_left
+from shutterline.server.pipeline.temporal.fixed_pattern import pattern_left
+from shutterline.server.pipeline.temporal.grids import CELL, by_colour
+from shutterline.server.pipeline.temporal.short.align import warp
 
 MAX_RATIO = 200
 """Twice the deepest underexposure that we score, so that it is not at the edge of training."""
 AVERAGED = 0.15
-"""The share of batches that are means of several frames, as in temporal denoising."""
+"""The share of batches that are means of a few frames, as in a short window."""
 LAB_SCENES = 0.62
 """The share of crops that show what labs film. The rest are photos."""
 LASERS = np.array([[1, 0.15, 0.04], [0.08, 1, 0.2], [0.04, 0.3, 1]])
@@ -69,7 +70,7 @@ def averaged(
         offsets = np.full((*(side // CELL for side in clean.shape), 2), move / CELL, np.float32)
         warp(by_colour(frame - clean, period), offsets, slice(0, len(clean)), moved)
         total += moved
-    return clean + total / count, (1 + (count - 1) * fixed * pattern_left(moves)) / count
+    return clean + total / count, (1 + (count - 1) * fixed * pattern_left(moves).mean()) / count
 
 
 class Capture(NamedTuple):

@@ -14,8 +14,10 @@ from shutterline.models.data.simulation.distributions import log_uniform
 from shutterline.models.data.simulation.moving_scenes import random_moving_scene
 from shutterline.models.data.simulation.scenes import spots
 from shutterline.models.data.sources.photos import Photos
-from shutterline.server.pipeline.temporal.align import Thumbnails, by_colour, step_between
-from shutterline.server.pipeline.temporal.merge import Source, neighbours_of, stack
+from shutterline.server.pipeline.temporal.grids import by_colour, cell_variance
+from shutterline.server.pipeline.temporal.short.align import step_between
+from shutterline.server.pipeline.temporal.short.merge import Source, neighbours_of, stack
+from shutterline.server.pipeline.temporal.tracking import Thumbnails
 
 FRAMES = WINDOWS["temporal"].span
 
@@ -59,12 +61,13 @@ def burst(photos: Photos, rng: Generator, count: int, height: int, width: int) -
     readings = np.stack([sensor.expose(frame, rng) for frame in light_dn])
     signals = readings - np.float32(sensor.black_dn)
     noise = noise.astype(np.float32)
-    signals, streaks = without_streaks(signals, NoiseFigures.of(noise), sensor.span_dn, period)
+    figures = NoiseFigures.of(noise)
+    signals, streaks = without_streaks(signals, figures, sensor.span_dn, period)
     frames = [
         Source(by_colour(signal, period), rows, None)
         for signal, rows in zip(signals, streaks, strict=True)
     ]
-    small = list(map(Thumbnails.of, signals))
+    small = [Thumbnails.of(signal, cell_variance(signal, figures)) for signal in signals]
     steps = list(map(step_between, small, small[1:]))
 
     def example(at: int) -> tuple[Array, ...]:

@@ -15,8 +15,8 @@ from shutterline.models.training.recipes.recipe import Batches, Recipe, Sources,
 from shutterline.server.pipeline.registry.library import SHIPPED
 from shutterline.server.pipeline.registry.manifest import Role, SizeRules
 from shutterline.server.pipeline.registry.model import Model
-from shutterline.server.pipeline.temporal.align import CELL
-from shutterline.server.pipeline.temporal.merge import NEIGHBOURS
+from shutterline.server.pipeline.temporal.grids import CELL
+from shutterline.server.pipeline.temporal.short.merge import NEIGHBOURS
 
 
 @cache

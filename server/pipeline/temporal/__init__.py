@@ -1,1 +1,1 @@
-"""Denoising across frames: align the neighbours, average those that agree, then denoise."""
+"""Denoising across frames. Here is what `short` and `long` windows share."""

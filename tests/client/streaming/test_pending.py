@@ -38,7 +38,7 @@ def play(window, seed, *, breaks, capacity=None):
         match rng.choice(4, p=[0.35, 0.35, 0.3 - breaks / 100, breaks / 100]):
             case 0 if waiting:
                 index, flush = waiting.popleft()
-                pending.open.append(Entry(Frame(Stamp(index), b"")))
+                pending.add(Entry(Frame(Stamp(index), b"")))
                 if flush or not waiting:
                     pending.flush()
                 if capacity:

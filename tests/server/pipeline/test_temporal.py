@@ -88,7 +88,8 @@ def test_the_delay_is_three_frames_and_a_gap_is_never_blended_across(client, ser
         for number in range(4, 8):
             stream.submit(frames[number], frame_id=number + 1)
     apart = [
-        client.denoise(half, described, temporal=True, output="raw") for half in np.split(frames, 2)
+        client.denoise(half, described, temporal=True, window=7, output="raw")
+        for half in np.split(frames, 2)
     ]
     assert np.array_equal([result.pixels for result in results], np.concatenate(apart))
     assert results[0].models == ("fuse", "denoise-mono")

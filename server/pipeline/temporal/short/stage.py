@@ -1,4 +1,4 @@
-"""The steps of temporal denoising. What overlapping windows share is worked out once."""
+"""The steps of denoising over a short window. What windows share is worked out once."""
 
 from functools import partial
 from typing import NamedTuple
@@ -9,16 +9,14 @@ from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.mosaic import period
 from shutterline.camera.stream.frames import Frame, Result
 from shutterline.server.pipeline.denoise import Noisy
-from shutterline.server.pipeline.noise_bound import Measured
+from shutterline.server.pipeline.noise_bound import Measured, hold_within_noise
 from shutterline.server.pipeline.parallel import each
 from shutterline.server.pipeline.steps import Steps, served
-from shutterline.server.pipeline.temporal.align import (
-    Thumbnails,
-    by_colour,
-    interleave,
-    step_between,
-)
-from shutterline.server.pipeline.temporal.merge import Source, fuse, neighbours_of
+from shutterline.server.pipeline.temporal.grids import CELL, by_colour, cell_variance, interleave
+from shutterline.server.pipeline.temporal.residual import CALM_PX, Changes, follow_frames
+from shutterline.server.pipeline.temporal.short.align import step_between
+from shutterline.server.pipeline.temporal.short.merge import Neighbour, Source, fuse, neighbours_of
+from shutterline.server.pipeline.temporal.tracking import Thumbnails
 from shutterline.server.pipeline.windows import Job, Shared
 
 
@@ -43,7 +41,7 @@ class Ready(NamedTuple):
         )
 
 
-class TemporalStage:
+class ShortStage:
     def __init__(self, steps: Steps) -> None:
         self.steps = steps
         self.frames = Shared[Ready]()
@@ -54,6 +52,7 @@ class TemporalStage:
         readings, results = self.steps.read(frames)
         noisy = self.steps.prepare(readings, frames[0].stamp)
         step = period(self.steps.settings.camera.pattern)
+        noise = self.steps.settings.camera.noise.figures
 
         def blank(at: int) -> Array | None:
             return noisy.blank[at] if noisy.blank is not None and noisy.blank[at].any() else None
@@ -63,7 +62,7 @@ class TemporalStage:
                 Source(by_colour(signal, step), noisy.streaks[at], blank(at)),
                 noisy.clipped[at, None],
                 noisy.measured.part(slice(at, at + 1)),
-                Thumbnails.of(signal),
+                Thumbnails.of(signal, cell_variance(signal, noise)),
                 results[at],
             )
             for at, signal in enumerate(noisy.signal[:, 0])
@@ -84,7 +83,29 @@ class TemporalStage:
             neighbours = neighbours_of(at, frames, [self.motions[index] for index in indices[:-1]])
             noisy = fuse(own.noisy(), neighbours, self.steps.settings, model)
         light, results = self.steps.denoise(noisy, [served(own.result, model, [])])
+        if neighbours:
+            with self.steps.timer("fuse"):
+                light = self.followed(light[0], [self.frames[i] for i in indices], at, neighbours)
         return self.steps.finish(light, results)[0]
+
+    def followed(
+        self, light: Floats, window: list[Ready], at: int, neighbours: list[Neighbour]
+    ) -> Floats:
+        """(1, H, W): one frame's clean `light`, with the vibration that the window shows."""
+        camera = self.steps.settings.camera
+        step = period(camera.pattern)
+        tiling = self.steps.tiling(window[at].result.stamp)
+        clean = np.ascontiguousarray(tiling.pad(light))
+        signals = [tiling.pad(frame.measured.signal[0]) for frame in window]
+        variance = cell_variance(clean, camera.noise.figures)
+        farthest = np.maximum.reduce([np.abs(other.offsets) for other in neighbours])
+        calm = CELL * np.maximum(farthest[..., 0], farthest[..., 1]) < CALM_PX
+        row_dn = camera.noise.figures.row_dn
+        changes = Changes.of(signals, variance, calm, row_dn, step)
+        follow_frames([clean], [signals[at]], variance[None], [changes], row_dn, step)
+        light = clean[None, *tiling.unpadded]
+        hold_within_noise(light, window[at].measured, camera.noise)
+        return light
 
     def run(self, jobs: list[Job]) -> list[Result]:
         self.frames.renew(

@@ -6,22 +6,18 @@ import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.camera.correction.streaks import without_streaks
-from shutterline.camera.description import NoiseFigures
-from shutterline.camera.estimation.noise import measure_bands, tiles_of
 from shutterline.camera.mosaic import period
 from shutterline.camera.stream.settings import WINDOWS, ResolvedSettings
 from shutterline.server.pipeline.denoise import Noisy
 from shutterline.server.pipeline.motion import grid, resized, sample
 from shutterline.server.pipeline.parallel import each
 from shutterline.server.pipeline.registry.model import Model
-from shutterline.server.pipeline.temporal.align import CELL, cells, chained, seen_by, warp
+from shutterline.server.pipeline.temporal.fixed_pattern import fixed_share, pattern_left
+from shutterline.server.pipeline.temporal.grids import CELL
+from shutterline.server.pipeline.temporal.short.align import cells, chained, seen_by, warp
 from shutterline.server.pipeline.tiling import Strip, Tiling
 
 NEIGHBOURS = WINDOWS["temporal"].span - 1
-BLOCKS = 2048
-"""Enough to measure the fixed pattern's share to about 1%."""
-PATTERN_REACH_PX = 6
-"""Over moves of less than this, a fixed pattern smears into blotches rather than averaging out."""
 
 
 class Source(NamedTuple):
@@ -76,32 +72,6 @@ def stack(
     return aligned, seen
 
 
-def pattern_left(moves_px: Array) -> float:
-    """How much of a fixed pattern outlasts averaging over these (..., 2) moves."""
-    return float(np.exp(-(moves_px**2).sum(-1) / PATTERN_REACH_PX**2).mean())
-
-
-def fixed_share(
-    own: Floats, neighbours: list[Neighbour], noise: NoiseFigures, period: int
-) -> float:
-    """How much of the noise cannot average out, being the sensor's fixed pattern.
-
-    That is what two frames share where they show no texture, for as long as the scene stays put.
-    """
-    first = tiles_of(own[::period, ::period], BLOCKS)
-    second = tiles_of(neighbours[0].colours[..., 0], BLOCKS)
-    level, texture, together = measure_bands(first + second).T
-    _, _, apart = measure_bands(first - second).T
-    texture = texture / (noise.read_dn**2 + noise.shot_dn * level.clip(0) / 2)
-    noisy = (np.ptp(first, axis=1) > 0) & (np.ptp(second, axis=1) > 0)  # masks are not
-    if not noisy.any():
-        return 0.0
-    quiet = noisy & (texture <= np.median(texture[noisy]))
-    shared = (together - apart)[quiet].sum() / ((together + apart)[quiet].sum() + 1e-9)
-    moves_px = CELL * np.array([other.offsets[::8, ::8] for other in neighbours])
-    return max(float(shared), 0) * pattern_left(moves_px)
-
-
 def mean_streaks(own: Floats, neighbours: list[Neighbour], weights: Floats) -> Floats:
     """(H,): what was taken from the rows of a mean that has these (K, h) weights."""
     rows = np.arange(len(own))
@@ -154,7 +124,9 @@ def fuse(
         row_weights[:, cells(strip.target)] = weights[0, :, cells(keep)].mean(2)
 
     each(run, Tiling(signal.shape, "mono", model.manifest.size_rules))
-    share += fixed_share(signal, neighbours, noise, step) * (1 - share)
+    fixed = fixed_share(signal[::step, ::step], neighbours[0].colours[..., 0], 1, noise)
+    moves_px = CELL * np.array([other.offsets[::8, ::8] for other in neighbours])
+    share += fixed * pattern_left(moves_px).mean() * (1 - share)
     # Removing one frame's streaks takes a little of the scene too, the same in every frame. The
     # mean has far weaker streaks, so they are put back and removed with a lighter hand.
     fused += mean_streaks(own.streaks[0], neighbours, row_weights)[:, None]

@@ -1,0 +1,40 @@
+"""How the light differs between pictures, and between the colours of a mosaic."""
+
+import numpy as np
+
+from shutterline.camera.arrays import Floats
+
+SAMPLES = 4000
+"""Of a picture's levels. Their median is then good to far less than the noise."""
+FAINTEST_COLOUR = 0.45
+"""Of the brightest. To even out a fainter one would mostly spread its noise."""
+
+
+def light_ratios(levels: Floats, reference: Floats, noise_dn: float) -> Floats:
+    """(..., 1, 1): how much brighter the lamp is for (..., h, w) `levels` than for `reference`.
+
+    It is the median over the brighter half, which what moves or flashes cannot sway.
+    Levels that are within their `noise_dn` of black count for a ratio of 1.
+    """
+    step = 1 + int((levels.shape[-2] * levels.shape[-1] / SAMPLES) ** 0.5)
+    own, other = (x[..., ::step, ::step] for x in (levels, reference))
+    mean = ((own + other) / 2).reshape(*own.shape[:-2], -1)
+    change = (own - other).reshape(mean.shape) * mean / (mean * mean + (3 * noise_dn) ** 2)
+    half = mean.shape[-1] // 2
+    bright = np.take_along_axis(change, np.argpartition(mean, half)[..., half:], -1)
+    typical = np.sort(bright)[..., bright.shape[-1] // 2].clip(-1, 1)
+    ratios: Floats = ((2 + typical) / (2 - typical))[..., None, None]
+    return ratios
+
+
+def colour_levels(mosaic: Floats) -> Floats:
+    """(2, W): divided by these, pairs of rows show grey things with no trace of the pattern."""
+    levels = (
+        mosaic.reshape(-1, 2, mosaic.shape[1])[::4].mean(0).reshape(2, -1, 2).mean(1).clip(1e-3)
+    )
+    return np.tile((levels / levels.max()).clip(FAINTEST_COLOUR), (1, mosaic.shape[1] // 2))
+
+
+def times(mosaic: Floats, levels: Floats) -> Floats:
+    """With each pair of rows multiplied by (2, W) `levels`."""
+    return (mosaic.reshape(-1, *levels.shape) * levels).reshape(mosaic.shape)

@@ -1,0 +1,1 @@
+"""Long windows: only keyframes are merged and denoised, and the frames are made from those."""

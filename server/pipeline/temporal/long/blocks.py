@@ -1,0 +1,142 @@
+"""The frames of a block as one picture, and the way from each block to the next."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.correction.streaks import without_streaks
+from shutterline.camera.description import NoiseFigures
+from shutterline.server.pipeline.parallel import each
+from shutterline.server.pipeline.temporal.fixed_pattern import fixed_share
+from shutterline.server.pipeline.temporal.grids import cell_variance, dilated, mean_of, spread
+from shutterline.server.pipeline.temporal.long.denoiser import Denoiser
+from shutterline.server.pipeline.temporal.long.merge import consensus
+from shutterline.server.pipeline.temporal.long.picture import Picture
+from shutterline.server.pipeline.temporal.residual import CALM_PX, Changes
+from shutterline.server.pipeline.temporal.tracking import (
+    Thumbnails,
+    Tracker,
+    backwards,
+    distances_px,
+    followed,
+)
+
+STRONG_PATTERN = 0.3
+"""Of the noise variance. A stronger fixed pattern would hold tracking back, and smear."""
+CALM_SHARE = 0.7
+CALM_CELLS = 7
+"""A cell has modes only if this share of the frames agrees in a square of so many around it."""
+
+
+class Exposure(NamedTuple):
+    """A frame, with its streaks still in it."""
+
+    picture: Picture
+    untouchable: Array | None
+    """(1, H, W): marks the saturated and the blank pixels, if there are any."""
+
+    def without_streaks(self, scene: Floats, noise: NoiseFigures) -> Floats:
+        """Less the streaks that it has and the `scene` lacks. So the scene's own lines stay."""
+        difference = (self.picture.signal - scene)[None]
+        (rest,), _ = without_streaks(
+            difference, noise, np.inf, self.picture.period, self.untouchable
+        )
+        rest += scene
+        return np.asarray(rest)
+
+
+class Block(NamedTuple):
+    mean: Picture
+    """Aligned with its middle frame."""
+    unaligned: Floats
+    """The plain mean of its frames."""
+    columns: Floats
+    """(W,): the streaks that were taken from all its frames."""
+    thumbnails: Thumbnails
+    offsets: Floats
+    """(frames, h, w, 2): from there to each frame."""
+    fixed: float
+    """The fixed pattern's share of a frame's noise variance."""
+    still: Array
+    """Marks the cells in which nothing moves."""
+    calm: Array
+    """Marks those in which nothing travels, and nothing changes much."""
+    changes: Changes
+
+    @property
+    def middle(self) -> int:
+        return len(self.offsets) // 2
+
+
+def evened(mean: Picture, noise: NoiseFigures, *, rows: float, columns: float) -> Floats:
+    """Its signal less its streaks, which have these shares of their variance in one frame."""
+    frames = float(np.median(mean.count[::4, ::4]).clip(1))
+    weaker = NoiseFigures.of(np.sqrt([1 / frames, 1, rows, columns]) * noise)
+    even: Floats = without_streaks(mean.signal[None], weaker, np.inf, mean.period)[0][0]
+    return even
+
+
+def fixed_share_of(signals: Sequence[Floats], noise: NoiseFigures, period: int) -> float:
+    if not (pairs := len(signals) // 2):
+        return 0.0
+    planes = [signal[::period, ::period] for signal in signals[: 2 * pairs]]
+    return fixed_share(mean_of(planes[::2]), mean_of(planes[1::2]), pairs, noise)
+
+
+def block_of(frames: Sequence[Exposure], denoiser: Denoiser) -> Block:
+    noise = denoiser.noise.figures
+    count = len(frames)
+    middle = count // 2
+    period = frames[0].picture.period
+    signals = [frame.picture.signal for frame in frames]
+    unaligned = mean_of(signals)
+    variance = cell_variance(unaligned, noise)
+    # Columns stay put while the scene moves, so they must go before aligning.
+    plain = Picture(unaligned, np.full_like(variance, count), period)
+    columns = unaligned[0] - evened(plain, noise, rows=0, columns=1)[0]
+    fixed = fixed_share_of(signals, noise, period)
+    pattern = columns
+    if strong := fixed > STRONG_PATTERN:
+        share = np.full_like(variance, fixed + (1 - fixed) / count)
+        pattern = unaligned - denoiser.of_mean(unaligned - columns, share)
+
+    def prepared(frame: Exposure) -> tuple[Picture, Thumbnails]:
+        signal = frame.without_streaks(unaligned, noise)
+        signal -= pattern
+        picture = Picture(signal, frame.picture.count, period)
+        return picture, Thumbnails.of(signal, variance / picture.count)
+
+    pictures, thumbnails = zip(*each(prepared, frames), strict=True)
+    offsets = Tracker(thumbnails).offsets_from(middle)
+    aligned = each(Picture.warped, pictures, offsets)
+    in_view = np.stack([picture.count > 0.5 for picture in aligned])
+    mean, _ = consensus(aligned, in_view, 2 * noise.row_dn**2, noise)
+    distances = distances_px(offsets, variance.shape)
+    if strong:  # where nothing moves it does not smear, and is better left to the keyframe
+        mean.signal[...] += (pattern - columns) * spread(
+            (distances == 0).astype(np.float32), pattern.shape
+        )
+    signal = evened(mean, noise, rows=1 / count, columns=0)
+    calm = ~dilated((distances >= CALM_PX) | (mean.count < CALM_SHARE * count), CALM_CELLS)
+    return Block(
+        mean=Picture(signal, mean.count, period),
+        unaligned=unaligned,
+        columns=columns,
+        thumbnails=Thumbnails.of(signal, cell_variance(signal, noise) * (1 / mean.count + fixed)),
+        offsets=offsets,
+        fixed=fixed,
+        still=(distances == 0) & (mean.count > count / 2),
+        calm=calm,
+        changes=Changes.of(signals, variance, calm, noise.row_dn, period),
+    )
+
+
+def step_between(first: Block, second: Block) -> Floats:
+    """The offsets from one block's mean to the next one's."""
+    # The step between their outer frames is guessed to be like the last one before it.
+    before, last = first.offsets[-2:][0], first.offsets[-1]
+    guess = followed(2 * last - before, backwards(second.offsets[0]))
+    step: Floats = Tracker([first.thumbnails, second.thumbnails]).steps(guess)[0]
+    return step
