@@ -33,7 +33,7 @@ WINDOWS = {
 SHORT_WINDOW = WINDOWS["temporal"].span
 """Frames. Up to so many, each frame is answered alone; beyond, a `LONG_BLOCK` at a time."""
 LONG_BLOCK = 8
-LONG_WINDOW = 104
+LONG_WINDOW = 120
 """Frames, for a clip whose frames are all there."""
 LONG_WINDOW_PIXELS = 280_000_000
 """In all its frames. Larger frames get a shorter window, to bound a stream's memory."""

@@ -82,7 +82,7 @@ def add_temporal(parser: ArgumentParser) -> None:
         "--window",
         type=int,
         metavar="FRAMES",
-        help="about how many frames --temporal uses, 3 to 500 (default: 104, fewer if large)",
+        help="about how many frames --temporal uses, 3 to 500 (default: 120, fewer if large)",
     )
 
 

@@ -34,7 +34,7 @@ from shutterline.server.pipeline.temporal.mode_shapes import TILE, Samples, alon
 DERIVATIVE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
 WIDE = 4
 """Modes of a large frame are also looked for on a grid that is so many times coarser."""
-LASTING_CAUTION = 0.8
+LASTING_CAUTION = 0.4
 """A shift that lasts for several frames is likelier than one that does not."""
 CALM_PX = 1
 """What moves further than this within a few frames is travelling, and has no modes."""

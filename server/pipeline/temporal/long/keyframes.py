@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from shutterline.camera.arrays import Floats
 from shutterline.camera.description import NoiseFigures
@@ -16,6 +17,7 @@ from shutterline.server.pipeline.temporal.long.blocks import Block, evened
 from shutterline.server.pipeline.temporal.long.denoiser import Denoiser
 from shutterline.server.pipeline.temporal.long.merge import Part, compared, merged, whole
 from shutterline.server.pipeline.temporal.long.picture import Picture
+from shutterline.server.pipeline.temporal.long.whitening import whitened
 from shutterline.server.pipeline.temporal.residual import CALM_PX, Changes
 from shutterline.server.pipeline.temporal.tracking import backwards, distances_px, moved
 
@@ -66,6 +68,7 @@ def keyframe_of(
     steps: Sequence[Floats],
     noise: NoiseFigures,
     denoiser: Denoiser,
+    rng: Generator,
 ) -> Keyframe:
     """Of one of a window's blocks. `steps` lead to each next one."""
     own = blocks[at].mean
@@ -75,6 +78,7 @@ def keyframe_of(
     earlier = chained([backwards(step) for step in reversed(steps[:at])])
     ways = [*reversed(earlier), np.zeros_like(blocks[at].offsets[0]), *chained(steps[at:])]
     lefts = [resized(pattern_left(PATCH * way), *variance.shape) for way in ways]
+    resampled = any(way.any() for way in (*ways, blocks[at].offsets))
 
     def part(number: int) -> Part:
         if number == at:
@@ -89,6 +93,8 @@ def keyframe_of(
         share = ((1 - fixed) * SHARE_MARGIN / mean.count + fixed * unmoved).clip(max=1)
         rows = 1 / np.median(mean.count[::4, ::4]).clip(1)
         signal = evened(mean, noise, rows=rows, columns=COLUMNS_LEFT * np.mean(unmoved))
+        if resampled and mean.period == 2:
+            signal = whitened(signal, share * cell_variance(signal, noise), rng)
         return Picture(denoiser.of_mean(signal, share), mean.count, mean.period, clean=True)
 
     parts = each(part, range(len(blocks)))

@@ -14,7 +14,7 @@ from shutterline.server.pipeline.temporal.grids import CELL, cell_variance, mean
 from shutterline.server.pipeline.temporal.long.agreement import agreement
 from shutterline.server.pipeline.temporal.long.picture import UNSEEN, Picture
 
-STRICTNESS = 1.5
+STRICTNESS = 1.8
 """To leave out a picture that did agree costs little, and to take one that did not, much."""
 
 

@@ -21,7 +21,7 @@ FIT_PIXELS = 4 * np.pi * FIT_PX**2
 KEYFRAME_FIT = 0.1
 BACKGROUND_FIT = 0.4
 """For each unit of chi-squared. Keyframes differ mostly by their noise, which should not decide."""
-COVERED = -1
+COVERED = 0
 BARE = 3
 """For the background, where the keyframe shows something in front of it, and where it does not."""
 CERTAIN = 60

@@ -139,7 +139,8 @@ class LongStage:
         blocks = [self.blocks[span] for span in reach.spans]
         steps = [self.motions[pair] for pair in pairwise(reach.spans)]
         denoiser = self.denoiser(self.frames[reach.own][0].stamp)
-        return keyframe_of(reach.spans.index(reach.own), blocks, steps, self.noise, denoiser)
+        rng = np.random.default_rng(reach.own)
+        return keyframe_of(reach.spans.index(reach.own), blocks, steps, self.noise, denoiser, rng)
 
     def candidates(self, plan: dict[int, Reach], at: int) -> list[Candidate]:
         """For one of a block's frames."""
