@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.description import NoiseFigures
 from shutterline.server.pipeline.motion import resized
 from shutterline.server.pipeline.parallel import each
 from shutterline.server.pipeline.temporal.fitting import (
@@ -36,6 +37,8 @@ WIDE = 4
 """Modes of a large frame are also looked for on a grid that is so many times coarser."""
 LASTING_CAUTION = 0.4
 """A shift that lasts for several frames is likelier than one that does not."""
+FAINT_STREAKS = 0.03
+"""Of the noise along a whole line. Less than this cannot pass for a mode."""
 CALM_PX = 1
 """What moves further than this within a few frames is travelling, and has no modes."""
 
@@ -61,6 +64,11 @@ def clean_slopes(signal: Floats, period: int) -> Floats:
     return slopes
 
 
+def pulls_of(slopes: Floats, errors: Floats) -> Floats:
+    """(2, h, w), for cells. One axis at a time stays in the cache."""
+    return np.stack([means(slope * errors, CELL) for slope in slopes])
+
+
 def light_evidence(errors: Floats, weights: Floats) -> Evidence:
     """From (M, h, w) means of cells."""
     return Evidence.of(np.ones_like(errors[: len(weights), None]), errors, CELL**2 * weights, 1)
@@ -71,16 +79,21 @@ def scales_of(evidence: Evidence) -> list[Samples]:
     return [Samples.of(evidence.pooled(WIDE**scale)) for scale in range(1 + large)]
 
 
-def streaks_in(errors: Floats, weights: Floats, row_dn: np.float32) -> Floats:
-    """(H, 1). Less these, (H, W) `errors` have white noise, and keep a clear sign of any stripes.
+def whiten(errors: Floats, weights: Floats, noise: NoiseFigures) -> None:
+    """Shrink the streaks of (H, W) `errors` to white noise, in place. Clear stripes still show.
 
     `weights` are 1 over a pixel's variance, for each cell.
     """
-    bands = errors.reshape(len(weights), CELL, -1)
-    precision = CELL * weights.sum(1)[:, None, None] + 1e-12
-    rows = bands @ weights.repeat(CELL, 1)[..., None] / precision
-    streaks: Floats = rows * (1 - 1 / np.sqrt(1 + row_dn**2 * precision))
-    return streaks.reshape(-1, 1)
+    for lines, say, streak_dn in (
+        (errors, weights, noise.row_dn),
+        (errors.T, weights.T, noise.column_dn),
+    ):
+        precision = CELL * say.sum(1)[:, None, None] + 1e-12
+        excess = 1 - 1 / np.sqrt(1 + streak_dn**2 * precision)
+        if excess.max() > FAINT_STREAKS:
+            bands = lines.reshape(len(say), CELL, -1)
+            offsets = excess / precision * (bands @ say.repeat(CELL, 1)[..., None])
+            lines -= offsets.reshape(-1, 1)
 
 
 class Changes(NamedTuple):
@@ -95,7 +108,7 @@ class Changes(NamedTuple):
         signals: Sequence[Floats],
         variance: Floats,
         calm: Array,
-        row_dn: np.float32,
+        noise: NoiseFigures,
         period: int,
         frames: int = 1,
     ) -> Self:
@@ -112,8 +125,8 @@ class Changes(NamedTuple):
 
         def pulls(signal: Floats, ratio: float) -> tuple[Floats, Floats]:
             errors = cv2.scaleAdd(mean, -ratio, signal)
-            errors -= streaks_in(errors, weights, row_dn)
-            return means(slopes * errors, CELL), means(errors, CELL)
+            whiten(errors, weights, noise)
+            return pulls_of(slopes, errors), means(errors, CELL)
 
         shifts, glows = map(np.stack, zip(*each(pulls, signals, ratios.tolist()), strict=True))
         usable = calm * np.float32(frames**0.5)  # which gives them the noise of one frame
@@ -154,7 +167,7 @@ def follow_frames(
     signals: Sequence[Floats],
     variances: Floats,
     window: Sequence[Changes],
-    row_dn: np.float32,
+    noise: NoiseFigures,
     period: int,
 ) -> None:
     """Correct the clean `pictures` of consecutive frames, in place. Variances are for cells."""
@@ -167,8 +180,9 @@ def follow_frames(
         # Where the picture is plainly wrong, it gets less say.
         weights = 1 / np.maximum(variances[at], 0.7 * boxed(means(errors * errors, CELL), 3))
         evidence = Evidence.of(slopes[at][None], errors[None], weights[None], CELL)
-        streaks = means(slopes[at] * streaks_in(errors, weights, row_dn), CELL)
-        return evidence, evidence._replace(pull=evidence.pull - CELL**2 * weights * streaks)
+        whiten(errors, weights, noise)
+        pull = CELL**2 * weights * pulls_of(slopes[at], errors)
+        return evidence, evidence._replace(pull=pull[None])
 
     def shift(at: int, field: Floats) -> Floats:
         for slope, part in zip(slopes[at], field, strict=True):

@@ -177,6 +177,18 @@ def as_offsets(fields: Floats) -> Floats:
     return np.ascontiguousarray(np.moveaxis(fields / PATCH, 1, -1))
 
 
+class Mismatch(NamedTuple):
+    """What a step leaves between two pictures, in each patch."""
+
+    energy: Floats
+    """In units of the noise."""
+    in_view: Array
+
+    @property
+    def lost(self) -> Array:
+        return self.in_view & (self.energy > 1 + CHANGE[4] / 2)
+
+
 class Tracker:
     """Works only on the part of the pictures where something moves."""
 
@@ -200,8 +212,7 @@ class Tracker:
             part += guess[self.area] * self.marks[..., None]
         for zoom in (8, 4):
             part += self.step_changes(part, zoom)
-        for at, step in enumerate(part):
-            step[...] = self.searched(at, step) * self.marks[..., None]
+        self.search(part)
         for zoom in (4, 2):
             part += self.step_changes(part, zoom)
         return steps
@@ -215,37 +226,40 @@ class Tracker:
         changes = fit_in_time(evidence, [np.ones(len(steps))], STEADY_CAUTION)
         return as_offsets(changes * self.marks)
 
-    def searched(self, at: int, step: Floats) -> Floats:
-        """That step, or where it fits badly a better one that is too large to be tracked."""
+    def mismatch(self, at: int, step: Floats) -> Mismatch:
         first, second = self.pictures.images[4][at : at + 2]
+        in_view = seen(grid(*step.shape[:2]) + step)
+        (errors,) = without_bands((moved(second, step) - first)[None], in_view[None])
+        energy = blurred(means(errors * errors, 2), 1) / (NOISE_LEFT[4] * self.pair_variance[at])
+        return Mismatch(energy.clip(1), in_view)
 
-        def mismatch(offsets: Floats) -> tuple[Floats, Array]:
-            """In units of the noise, and where it can be told."""
-            in_view = seen(grid(*offsets.shape[:2]) + offsets)
-            (errors,) = without_bands((moved(second, offsets) - first)[None], in_view[None])
-            energy = blurred(means(errors * errors, 2), 1) / (
-                NOISE_LEFT[4] * self.pair_variance[at]
-            )
-            return energy.clip(1), in_view
+    def search(self, steps: Floats) -> None:
+        """Where steps fit badly, look for better ones that are too large to be tracked."""
+        mismatches = [self.mismatch(at, step) for at, step in enumerate(steps)]
+        for at in np.argsort([-one.lost.mean() for one in mismatches]).tolist():
+            found = self.searched(at, steps[at], mismatches[at])
+            if found is None:  # if the worst gains nothing, nor will the rest
+                return
+            steps[at] = found * self.marks[..., None]
 
-        tracked, in_view = mismatch(step)
-        lost = in_view & (tracked > 1 + CHANGE[4] / 2)
-        if lost.mean() < LOST_SHARE:
-            return step
+    def searched(self, at: int, step: Floats, tracked: Mismatch) -> Floats | None:
+        if tracked.lost.mean() < LOST_SHARE:
+            return None
+        first, second = self.pictures.images[4][at : at + 2]
         low, high = np.quantile(first[::4, ::4], [0.01, 0.99]).tolist()
         greys = (
             np.sqrt(((blurred(image, 0.5) - low) / (high - low + 1e-3) + 0.1).clip(0))
             for image in (first, second)
         )
         if not (found := flow(*greys)):
-            return step
-        offsets = resized(found.offsets / 2, *lost.shape)
-        rival, in_rivals_view = mismatch(offsets)
-        both = in_view & in_rivals_view
-        if rival[both].sum() >= WHOLE_FIT * tracked[both].sum():
-            better = lost & both & (rival < LOCAL_FIT * tracked)
-            return np.where(better[..., None], offsets, step)
-        worse = both & (tracked < LOCAL_FIT * rival)
+            return None
+        offsets = resized(found.offsets / 2, *step.shape[:2])
+        rival = self.mismatch(at, offsets)
+        both = tracked.in_view & rival.in_view
+        if rival.energy[both].sum() >= WHOLE_FIT * tracked.energy[both].sum():
+            better = tracked.lost & both & (rival.energy < LOCAL_FIT * tracked.energy)
+            return np.where(better[..., None], offsets, step) if better.any() else None
+        worse = both & (tracked.energy < LOCAL_FIT * rival.energy)
         step = np.where(worse[..., None], step, offsets)
         return cv2.merge([cv2.medianBlur(part, 5) for part in cv2.split(step)])
 

@@ -10,7 +10,12 @@ from shutterline.camera.correction.streaks import without_streaks
 from shutterline.camera.description import NoiseFigures
 from shutterline.server.pipeline.parallel import each
 from shutterline.server.pipeline.temporal.fixed_pattern import fixed_share
-from shutterline.server.pipeline.temporal.grids import cell_variance, dilated, mean_of, spread
+from shutterline.server.pipeline.temporal.grids import (
+    cell_variance,
+    dilated,
+    mean_of,
+    spread,
+)
 from shutterline.server.pipeline.temporal.long.denoiser import Denoiser
 from shutterline.server.pipeline.temporal.long.merge import consensus
 from shutterline.server.pipeline.temporal.long.picture import Picture
@@ -54,7 +59,6 @@ class Block(NamedTuple):
     """The plain mean of its frames."""
     columns: Floats
     """(W,): the streaks that were taken from all its frames."""
-    thumbnails: Thumbnails
     offsets: Floats
     """(frames, h, w, 2): from there to each frame."""
     fixed: float
@@ -124,19 +128,26 @@ def block_of(frames: Sequence[Exposure], denoiser: Denoiser) -> Block:
         mean=Picture(signal, mean.count, period),
         unaligned=unaligned,
         columns=columns,
-        thumbnails=Thumbnails.of(signal, cell_variance(signal, noise) * (1 / mean.count + fixed)),
         offsets=offsets,
         fixed=fixed,
         still=(distances == 0) & (mean.count > count / 2),
         calm=calm,
-        changes=Changes.of(signals, variance, calm, noise.row_dn, period),
+        changes=Changes.of(signals, variance, calm, noise, period),
     )
 
 
-def step_between(first: Block, second: Block) -> Floats:
+def step_between(first: Block, second: Block, noise: NoiseFigures) -> Floats:
     """The offsets from one block's mean to the next one's."""
+    # Removing their streaks took a little of the scene from each, which would pass for motion.
+    count = first.mean.count
+    difference = Picture(second.mean.signal - first.mean.signal, count / 2, first.mean.period)
+    even = first.mean.signal + evened(difference, noise, rows=2 / len(first.offsets), columns=1)
+    thumbnails = [
+        Thumbnails.of(signal, cell_variance(signal, noise) * (1 / block.mean.count + block.fixed))
+        for block, signal in ((first, first.mean.signal), (second, even))
+    ]
     # The step between their outer frames is guessed to be like the last one before it.
     before, last = first.offsets[-2:][0], first.offsets[-1]
     guess = followed(2 * last - before, backwards(second.offsets[0]))
-    step: Floats = Tracker([first.thumbnails, second.thumbnails]).steps(guess)[0]
+    step: Floats = Tracker(thumbnails).steps(guess)[0]
     return step

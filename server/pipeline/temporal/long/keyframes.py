@@ -59,7 +59,7 @@ def changes_between(
     signals = [block.unaligned for block in blocks if len(block.offsets) == frames]
     calm = np.all([block.calm for block in blocks], 0)
     calm &= distances_px(np.stack(own_steps), calm.shape) < 2 * CALM_PX
-    return Changes.of(signals, variance, calm, noise.row_dn, blocks[0].mean.period, frames)
+    return Changes.of(signals, variance, calm, noise, blocks[0].mean.period, frames)
 
 
 def keyframe_of(

@@ -129,7 +129,7 @@ class LongStage:
 
     def motion(self, pair: tuple[Span, Span]) -> Floats:
         with self.steps.timer("motion"):
-            return step_between(self.blocks[pair[0]], self.blocks[pair[1]])
+            return step_between(self.blocks[pair[0]], self.blocks[pair[1]], self.noise)
 
     def denoiser(self, stamp: Stamp) -> Denoiser:
         model, _ = self.steps.model("denoise", stamp)
@@ -173,7 +173,7 @@ class LongStage:
                 [frame.signal for frame in filmed],
                 variance / counts.clip(UNSEEN, 1) ** 2,
                 keyframe.changes,
-                self.noise.row_dn,
+                self.noise,
                 self.period,
             )
         wanted = [at - job.block.start for at in job.wanted]

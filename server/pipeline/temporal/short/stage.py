@@ -97,12 +97,12 @@ class ShortStage:
         tiling = self.steps.tiling(window[at].result.stamp)
         clean = np.ascontiguousarray(tiling.pad(light))
         signals = [tiling.pad(frame.measured.signal[0]) for frame in window]
-        variance = cell_variance(clean, camera.noise.figures)
+        noise = camera.noise.figures
+        variance = cell_variance(clean, noise)
         farthest = np.maximum.reduce([np.abs(other.offsets) for other in neighbours])
         calm = CELL * np.maximum(farthest[..., 0], farthest[..., 1]) < CALM_PX
-        row_dn = camera.noise.figures.row_dn
-        changes = Changes.of(signals, variance, calm, row_dn, step)
-        follow_frames([clean], [signals[at]], variance[None], [changes], row_dn, step)
+        changes = Changes.of(signals, variance, calm, noise, step)
+        follow_frames([clean], [signals[at]], variance[None], [changes], noise, step)
         light = clean[None, *tiling.unpadded]
         hold_within_noise(light, window[at].measured, camera.noise)
         return light
