@@ -1,7 +1,7 @@
 """Times every feature through every interface, beside the paper's pipeline.
 
 Usage: python -m tests.benchmarks.speed [PART ...]
-Parts: headline, denoise, temporal, restore, serving, growth, start, transport, readers.
+Parts: headline, denoise, temporal, clips, restore, serving, growth, start, transport, readers.
 For `transport`, set TRITON_PYTHON to a Python that has nvidia-pytriton.
 """
 
@@ -12,10 +12,11 @@ import time
 from functools import partial
 from pathlib import Path
 
+import cv2
 import grpc
 import numpy as np
 
-from shutterline.camera.stream.settings import Settings
+from shutterline.camera.stream.settings import SHORT_WINDOW, Settings
 from shutterline.client import Client
 from shutterline.client.commands.benchmark import (
     FRAMES,
@@ -33,6 +34,7 @@ from shutterline.server.pipeline.modes import select_models
 from shutterline.server.pipeline.processor import Processor, plan
 from shutterline.server.pipeline.registry.library import Library
 from shutterline.server.scheduling.batch import batch_limit
+from tests import scenes
 from tests.benchmarks import rivals
 from tests.benchmarks.readers import readers
 from tests.running import SAMPLE, Server, peak_mb, seconds, succeed
@@ -71,7 +73,8 @@ def command_seconds(address, settings, frames, count):
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in facts.items()]
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := Path(folder, "a.npy"), np.resize(frames, (count, *frames[0].shape)))
-        flags += ["-o", Path(folder, "b.npy"), *["--temporal"] * settings.temporal]
+        flags += ["-o", Path(folder, "b.npy")]
+        flags += ["--temporal", f"--window={SHORT_WINDOW}"] if settings.temporal else []
         return seconds(partial(succeed, "client", settings.task, path, *flags)) / count
 
 
@@ -132,12 +135,55 @@ def denoise():
 
 
 def temporal():
+    """A grab loop's short window."""
     for size, tier in [*itertools.product(SIZES, TIERS[:1]), (SIZES[-1], "fast")]:
         alone = row("denoise", size, "RGGB", everywhere=False, tier=tier)
-        print(
-            f"{row('denoise', size, 'RGGB', tier=tier, temporal=True) / alone:.2f}× the "
-            "single-frame time"
-        )
+        together = row("denoise", size, "RGGB", tier=tier, temporal=True)
+        print(f"{together / alone:.2f}× the single-frame time")
+
+
+def moving_clip(path, size, count, moving_share, white_dn):
+    """Bayer frames with fresh noise. A part in their middle slides by 2.3 pixels a frame."""
+    width, height = map(int, size.split("x"))
+    world = scenes.scene(height, width) * white_dn
+    top, left = (round(side * (1 - moving_share**0.5) / 2) for side in (height, width))
+    part = np.s_[top : height - top, left : width - left]
+    frames = np.lib.format.open_memmap(path, "w+", np.uint16, (count, height, width))
+    rng = np.random.default_rng(0)
+    for number, frame in enumerate(frames):
+        shift = np.float32([[1, 0, 2.3 * number], [0, 1, 0]])
+        light = world.copy()
+        moved = cv2.warpAffine(world, shift, (width, height), borderMode=cv2.BORDER_WRAP)
+        light[part] = moved[part]
+        light = scenes.sensed(light, "RGGB")
+        noise = np.sqrt(64 + 0.3 * light) * rng.standard_normal(light.shape, np.float32)
+        frame[...] = (200 + light + noise + rng.normal(0, 2.5, (height, 1))).round()
+
+
+def clips():
+    """A file's long window, from file to file. Dim scenes peak at 50 DN, and bright ones at 500."""
+    for size, count, moving_share, white_dn in [
+        ("1280x1024", 200, 0, 50),
+        ("1280x1024", 200, 0.1, 50),
+        ("1280x1024", 200, 1, 50),
+        ("1280x1024", 200, 0.1, 500),
+        ("1280x1024", 200, 1, 500),
+        ("128x64", 2000, 0.1, 50),
+        ("2560x1920", 200, 0.1, 50),
+    ]:
+        with tempfile.TemporaryDirectory() as folder, Server() as server:
+            moving_clip(path := Path(folder, "a.npy"), size, count, moving_share, white_dn)
+            command = ("client", "denoise", path, "-o", Path(folder, "b.npy"), "--force")
+            flags = ("--pixel-format=BayerRG12", "--black-level=200", "--server", server.address)
+            alone, together = (
+                seconds(partial(succeed, *command, *flags, *more)) / count
+                for more in ([], ["--temporal"])
+            )
+            print(
+                f"{size}, {moving_share:.0%} moving, {white_dn} DN: {1e3 * together:.1f} ms a "
+                f"frame, {together / alone:.2f}× single; peak {peak_mb(server.process.pid):.0f} MB",
+                flush=True,
+            )
 
 
 def restore():
@@ -214,6 +260,7 @@ if __name__ == "__main__":
             headline,
             denoise,
             temporal,
+            clips,
             restore,
             serving,
             growth,

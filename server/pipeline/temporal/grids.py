@@ -11,9 +11,6 @@ from shutterline.camera.description import NoiseFigures
 CELL = 4
 PATCH = 8
 """Pixels to a side."""
-NETWORK_PIXELS = 12_000
-"""One more run of a network costs about as much as so many more pixels."""
-Area = tuple[slice, slice]
 
 
 def means(images: Floats, side: int) -> Floats:
@@ -60,41 +57,6 @@ def weighted_sum(images: Sequence[Floats], weights: Array) -> Floats:
 
 def mean_of(images: Sequence[Floats]) -> Floats:
     return weighted_sum(images, np.full(len(images), 1 / len(images)))
-
-
-def area_of(marks: Array) -> Area:
-    """The smallest that holds all the marks."""
-    left, top, width, height = cv2.boundingRect(marks.astype(np.uint8))
-    return slice(top, top + height), slice(left, left + width)
-
-
-def scaled(area: Area, factor: int) -> Area:
-    rows, columns = (slice(part.start * factor, part.stop * factor) for part in area)
-    return rows, columns
-
-
-def areas_of(marks: Array, overhead: int) -> list[Area]:
-    """Those of the separate groups of marks, or one for all if that is less work.
-
-    Each area costs as much as `overhead` more of the grid's squares.
-    """
-    if not marks.any():
-        return []
-    groups = cv2.connectedComponentsWithStats(marks.astype(np.uint8))[2][1:, :4]
-    whole = area_of(marks)
-    if (groups[:, 2] * groups[:, 3] + overhead).sum() >= marks[whole].size + overhead:
-        return [whole]
-    return [
-        (slice(top, top + height), slice(left, left + width))
-        for left, top, width, height in groups.tolist()
-    ]
-
-
-def areas_around(marks: Array, alignment: int) -> list[Area]:
-    """Of cells, for a network: with a margin around the marked ones, and aligned to its tiles."""
-    side = alignment // CELL
-    tiles = dilated(means(marks.astype(np.float32), side) > 0, 3)
-    return [scaled(area, side) for area in areas_of(tiles, NETWORK_PIXELS // alignment**2)]
 
 
 def by_colour(signal: Floats, period: int) -> Floats:

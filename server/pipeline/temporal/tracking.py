@@ -13,16 +13,9 @@ import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.server.pipeline.motion import blurred, flow, grid, resized, reverse, sample
+from shutterline.server.pipeline.temporal.areas import Area, area_of, scaled
 from shutterline.server.pipeline.temporal.fitting import Evidence, fit_in_time, steady
-from shutterline.server.pipeline.temporal.grids import (
-    PATCH,
-    Area,
-    area_of,
-    boxed,
-    dilated,
-    means,
-    scaled,
-)
+from shutterline.server.pipeline.temporal.grids import PATCH, boxed, dilated, means
 from shutterline.server.pipeline.temporal.light import light_ratios
 
 NOISE_LEFT = {2: 0.0748, 4: 0.0153, 8: 0.0037}

@@ -1,16 +1,13 @@
 """What lies still behind moving things, from the blocks in which it is uncovered."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from shutterline.camera.arrays import Floats
 from shutterline.camera.description import NoiseFigures
-from shutterline.server.pipeline.temporal.grids import (
-    Area,
-    areas_around,
-)
+from shutterline.server.pipeline.temporal.areas import Area, Piece, pieces_of
 from shutterline.server.pipeline.temporal.long.blocks import Block
 from shutterline.server.pipeline.temporal.long.merge import consensus
 from shutterline.server.pipeline.temporal.long.picture import Picture
@@ -26,18 +23,23 @@ class Background(NamedTuple):
     """For each of those cells: how far the keyframe's own block shows nothing else."""
 
 
-def background_in(cells: Area, at: int, blocks: Sequence[Block], noise: NoiseFigures) -> Background:
-    pictures = [block.mean.within(cells) for block in blocks]
-    still = np.stack([block.still[cells] for block in blocks])
-    streaks = 4 * noise.row_dn**2 / len(blocks[at].offsets)
-    mean, parts = consensus(pictures, still, streaks, noise)
-    return Background(cells, mean, parts[at].agreed)
-
-
 def backgrounds_of(
-    at: int, blocks: Sequence[Block], noise: NoiseFigures, alignment: int
+    at: int,
+    blocks: Sequence[Block],
+    noise: NoiseFigures,
+    alignment: int,
+    denoised: Callable[[Picture], Picture],
 ) -> list[Background]:
-    """Around what moves in one of a window's blocks. They are still noisy."""
+    """Around what moves in one of a window's blocks."""
+    streaks = 4 * noise.row_dn**2 / len(blocks[at].offsets)
+
+    def background(piece: Piece) -> Background:
+        pictures = [block.mean.within(piece.source) for block in blocks]
+        still = np.stack([block.still[piece.source] for block in blocks])
+        mean, parts = consensus(pictures, still, streaks, noise)
+        picture = denoised(mean).within(piece.keep)
+        return Background(piece.cells, picture, parts[at].agreed[piece.keep])
+
     uncovered = np.add.reduce([block.still * block.mean.count for block in blocks])
     wanted = ~blocks[at].still & (uncovered >= MIN_FRAMES)
-    return [background_in(cells, at, blocks, noise) for cells in areas_around(wanted, alignment)]
+    return [background(piece) for piece in pieces_of(wanted, alignment)]

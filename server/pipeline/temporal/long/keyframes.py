@@ -89,7 +89,7 @@ def keyframe_of(
         streaks = 2 * noise.row_dn**2 * (1 / lengths[at] + 1 / lengths[number])
         return compared(own, other, variance * shares, streaks)
 
-    def denoised(mean: Picture, unmoved: Floats | float) -> Picture:
+    def denoised(mean: Picture, unmoved: Floats | float = 1) -> Picture:
         share = ((1 - fixed) * SHARE_MARGIN / mean.count + fixed * unmoved).clip(max=1)
         rows = 1 / np.median(mean.count[::4, ::4]).clip(1)
         signal = evened(mean, noise, rows=rows, columns=COLUMNS_LEFT * np.mean(unmoved))
@@ -101,10 +101,7 @@ def keyframe_of(
     unmoved = np.average(lefts, 0, [part.weights for part in parts])
     mean = merged(parts)
     del parts
-    backgrounds = [
-        background._replace(picture=denoised(background.picture, 1))
-        for background in backgrounds_of(at, blocks, noise, denoiser.alignment)
-    ]
+    backgrounds = backgrounds_of(at, blocks, noise, denoiser.alignment, denoised)
     changes = [block.changes for block in blocks]
     if steps:
         changes.append(changes_between(blocks, steps[max(at - 1, 0) : at + 1], variance, noise))

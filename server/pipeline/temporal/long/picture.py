@@ -9,20 +9,12 @@ import numpy as np
 
 from shutterline.camera.arrays import Array, Floats
 from shutterline.server.pipeline.motion import grid, resized, sample
-from shutterline.server.pipeline.temporal.grids import (
-    CELL,
-    PATCH,
-    Area,
-    areas_of,
-    boxed,
-    dilated,
-    means,
-    scaled,
-)
+from shutterline.server.pipeline.temporal.areas import Area, areas_of, scaled
+from shutterline.server.pipeline.temporal.grids import CELL, PATCH, boxed, dilated, means
 from shutterline.server.pipeline.temporal.light import colour_levels, light_ratios, times
 from shutterline.server.pipeline.temporal.tracking import moves, positions, seen
 
-AREA_PATCHES = 100
+AREA_PATCHES = 300
 """Warping one more area costs about as much as so many more patches."""
 NOISY_EVENNESS = 0.5
 """The power of its colour levels that a noisy mosaic is divided by. All of it would keep most
@@ -131,7 +123,7 @@ class Picture:
             return self
         signal = self.signal.copy()
         wanted = moves(offsets) & seen(grid(*offsets.shape[:2]) + offsets)
-        for area in areas_of(dilated(wanted, 3), AREA_PATCHES):
+        for area in areas_of(dilated(wanted, 3), AREA_PATCHES, margin=2):
             signal[scaled(area, PATCH)] = self.part(offsets, area)
         cells = positions(offsets, *self.count.shape)
         count = np.where(seen(cells), sample(self.count, cells), np.float32(UNSEEN))

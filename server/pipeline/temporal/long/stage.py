@@ -16,18 +16,13 @@ from shutterline.server.pipeline.denoise import Noisy, prepare
 from shutterline.server.pipeline.noise_bound import hold_within_noise
 from shutterline.server.pipeline.parallel import each
 from shutterline.server.pipeline.steps import Steps, served
-from shutterline.server.pipeline.temporal.grids import (
-    CELL,
-    PATCH,
-    area_of,
-    cell_variance,
-    means,
-    scaled,
-)
+from shutterline.server.pipeline.temporal.areas import areas_of, scaled
+from shutterline.server.pipeline.temporal.grids import CELL, PATCH, cell_variance, means
 from shutterline.server.pipeline.temporal.long.blocks import Block, Exposure, block_of, step_between
 from shutterline.server.pipeline.temporal.long.denoiser import Denoiser
+from shutterline.server.pipeline.temporal.long.edges import Edges
 from shutterline.server.pipeline.temporal.long.keyframes import Keyframe, keyframe_of
-from shutterline.server.pipeline.temporal.long.mending import keep_edges, mend, trust_in
+from shutterline.server.pipeline.temporal.long.mending import mend, trust_in
 from shutterline.server.pipeline.temporal.long.picture import UNSEEN, Picture
 from shutterline.server.pipeline.temporal.long.prediction import Candidate, predicted
 from shutterline.server.pipeline.temporal.residual import follow_frames
@@ -39,6 +34,8 @@ K = TypeVar("K")
 V = TypeVar("V")
 Span = tuple[int, int]
 """The indices of a block's first and last frame. They tell it from any other of the stream."""
+EDGE_PATCHES = 1000
+"""Edges are judged over a wide square, so one area is better than two that save less."""
 CLIPPING_DEVIATIONS = 4
 """With black nearer than this to zero, the sensor clips enough of its noise to raise a mean."""
 
@@ -187,7 +184,13 @@ class LongStage:
         with self.steps.timer("fuse"):
             variance = cell_variance(clean, self.noise)
             signal = frame.exposure.without_streaks(clean, self.noise)
-            trust = trust_in(picture, signal, variance / filmed.count, self.noise.row_dn)
+            resampled = np.any([moves(one.offsets) for one in candidates], 0)
+            areas = areas_of(resampled, EDGE_PATCHES)
+            edges = [Edges.of(picture, scaled(area, PATCH // CELL)) for area in areas]
+            tolerance = variance / filmed.count
+            for part in edges:
+                part.allow_for(tolerance)
+            trust = trust_in(picture, signal, tolerance, self.noise.row_dn)
             # The frame's own total light, so that the faintest flicker comes through.
             missing = filmed.levels - picture.levels
             clean += np.average(missing, weights=means(trust * filmed.count, CELL) ** 8 + 1e-9)
@@ -196,11 +199,9 @@ class LongStage:
             clean[...] = unclipped_level(clean, self.camera.noise.deviation_dn(clean), black_dn)
 
         mend(picture, signal, clipped, trust, variance, self.denoiser(frame.result.stamp))
-        if (resampled := np.any([moves(one.offsets) for one in candidates], 0)).any():
-            cells = scaled(area_of(resampled), PATCH // CELL)
-            with self.steps.timer("fuse"):
-                part = signal[scaled(cells, CELL)]
-                keep_edges(picture.within(cells), part, variance[cells], trust[cells])
+        with self.steps.timer("fuse"):
+            for part in edges:
+                part.keep(clean, signal, variance, trust)
         light = clean[None, *self.tiling.unpadded]
         hold_within_noise(light, frame.noisy.measured, self.camera.noise)
         return self.steps.finish(light, [served(frame.result, model, notes)])[0]
