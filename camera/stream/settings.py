@@ -35,7 +35,7 @@ SHORT_WINDOW = WINDOWS["temporal"].span
 LONG_BLOCK = 8
 LONG_WINDOW = 120
 """Frames, for a clip whose frames are all there."""
-LONG_WINDOW_PIXELS = 280_000_000
+LONG_WINDOW_PIXELS = 200_000_000
 """In all its frames. Larger frames get a shorter window, to bound a stream's memory."""
 MAX_WINDOW = 500
 MAX_GAIN = 1e6

@@ -82,7 +82,8 @@ def add_temporal(parser: ArgumentParser) -> None:
         "--window",
         type=int,
         metavar="FRAMES",
-        help="about how many frames --temporal uses, 3 to 500 (default: 120, fewer if large)",
+        help="about how many frames --temporal uses, 3 to 500 (default: up to 120 of a file, 7 "
+        "of a stream)",
     )
 
 

@@ -1,6 +1,6 @@
 """Whether measurements survive a denoiser, beside no filter and Gaussian filters.
 
-All noise and motion are simulated. Mosaics are binned 2×2 before anything is measured in them.
+All noise and motion are simulated.
 """
 
 from collections.abc import Callable
@@ -9,21 +9,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from shutterline.camera.arrays import Array, Floats
-from shutterline.camera.description import Camera
+from shutterline.camera.arrays import Array
 from shutterline.camera.errors import InputError
-from shutterline.camera.stream.settings import WINDOWS, Settings
-from shutterline.models.data.simulation.scenes import spots_at
-from shutterline.models.data.simulation.sensor import Sensor
 from shutterline.models.data.sources.photos import open_photo
+from shutterline.models.scoring.bench import SENSOR, SIDE, Bench, Table
 from shutterline.models.scoring.correlation import displacements, window_centres
-from shutterline.server.pipeline.motion import blurred, resized
-from shutterline.server.pipeline.processor import process
+from shutterline.models.scoring.vibration import vibrations
+from shutterline.server.pipeline.motion import resized
 from shutterline.server.pipeline.registry.model import Model
 
-SENSOR = Sensor(bits=12, black_dn=200, shot_dn=0.3, read_dn=8, row_dn=2.5)
-FRAMES = WINDOWS["temporal"].span + 1
-SIDE = 192
+FRAMES = 16
 LEVELS_DN = (0, 0.5, 2, 8, 30, 120, 500, 2000)
 SPOT_PEAKS = (3, 10, 30)
 """In units of the read noise."""
@@ -38,64 +33,15 @@ SPECKLE_DRAWS = 4
 PICTURE_CONTRASTS = (0.5, 3)
 """Their standard deviation, in units of the read noise."""
 DRIFT_PX = 0.35 + 0.2j
-BLURS_PX = (0.5, 0.7, 1, 1.5)
-Table = dict[str, dict[str, float]]
-"""By measure, then by method."""
 
 
-class Bench:
-    """Films light, and gives each method's view of it. Lengths are in binned pixels."""
-
-    def __init__(self, model: Model, fusers: list[Model]) -> None:
-        self.models = [model, *fusers]
-        self.rng = np.random.default_rng(0)
-        self.zoom = 1 if model.manifest.sensor == "mono" else 2
-        side = SIDE * self.zoom
-        pattern = "mono" if self.zoom == 1 else "RGGB"
-        facts = {
-            "width": side,
-            "height": side,
-            "bits": 12,
-            "pattern": pattern,
-            "black_level": SENSOR.black_dn,
-        }
-        self.settings = Settings(
-            camera=Camera.model_validate(facts), output="raw", model=model.name
-        )
-
-    def spots(self, centres: Array, peaks_dn: Array | float, radius_px: float) -> Floats:
-        side = SIDE * self.zoom
-        places = (centres + 0.5) * self.zoom - 0.5
-        return spots_at(
-            side, side, places, np.broadcast_to(peaks_dn, len(centres)), radius_px * self.zoom
-        )
-
-    def binned(self, frames: Array) -> Array:
-        means: Array = frames.reshape(-1, SIDE, self.zoom, SIDE, self.zoom).mean((2, 4))
-        return means
-
-    def views(self, light_dn: Array) -> dict[str, Array]:
-        readings = [SENSOR.expose(frame, self.rng) for frame in light_dn]
-        plain = self.binned(np.subtract(readings, SENSOR.black_dn))
-        return {
-            "none": plain,
-            **{
-                f"gaussian_{sigma:g}": np.stack([blurred(frame, sigma) for frame in plain])
-                for sigma in BLURS_PX
-            },
-            "single": self.binned(process(readings, self.settings, self.models)),
-            "temporal": self.binned(
-                process(readings, self.settings.updated(temporal=True), self.models)
-            ),
-        }
-
-    def flat(self, level_dn: float) -> dict[str, Array]:
-        return self.views(np.full((FRAMES, *self.settings.result_shape), level_dn, np.float32))
+def flat(bench: Bench, level_dn: float) -> dict[str, Array]:
+    return bench.views(np.full((FRAMES, *bench.settings.result_shape), level_dn, np.float32))
 
 
 def bias(bench: Bench) -> Table:
     """Against the noisy frames' own mean, which is free of the chance in so few of them."""
-    flats = {level: bench.flat(level) for level in LEVELS_DN}
+    flats = {level: flat(bench, level) for level in LEVELS_DN}
     return {
         f"bias_dn_at_{level:g}": {
             name: float(frames.mean(dtype=float) - views["none"].mean())
@@ -155,7 +101,7 @@ def small_spots(bench: Bench) -> Table:
 
     return table | {
         "false_spots_per_megapixel": {
-            name: false_spots(name, frames) for name, frames in bench.flat(0).items()
+            name: false_spots(name, frames) for name, frames in flat(bench, 0).items()
         }
     }
 
@@ -241,7 +187,7 @@ def real_picture(bench: Bench, path: Path) -> Table:
 
 def score_fidelity(model: Model, models: list[Model], pictures: list[Path]) -> Table:
     bench = Bench(model, [other for other in models if other.manifest.task == "fuse"])
-    table = bias(bench) | small_spots(bench) | motion(bench, "particles")
+    table = bias(bench) | small_spots(bench) | motion(bench, "particles") | vibrations(bench)
     table |= mean_of([motion(bench, "speckle") for _ in range(SPECKLE_DRAWS)])
     for path in pictures:
         table |= real_picture(bench, path)

@@ -22,10 +22,10 @@ PREPARED_PIXEL = 13
 """A short window keeps each frame's signal twice, its clipping marks and its thumbnails."""
 MERGING_PIXEL = 24
 """Six aligned neighbours, as floats."""
-BLOCK_PIXEL = 24
+BLOCK_PIXEL = 20
 """A long window keeps each block's two means, its split mosaic, its motion and its changes."""
 KEYFRAME_PIXEL = 16
-PREDICTING_PIXEL = 30
+PREDICTING_PIXEL = 24
 """For each frame of a block: its signal twice, its prediction, and the slopes of that."""
 SHOT_SAMPLE = 20
 """Two shots are kept for the next window, each at two sizes."""

@@ -6,8 +6,9 @@ numpy, OpenCV and onnxruntime all release the GIL.
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -24,6 +25,16 @@ cv2.setNumThreads(1)
 
 def free_cores() -> int:
     return max(CORES // SIBLINGS.get(), 1)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Meanwhile, `each` gets no help."""
+    token = SIBLINGS.set(CORES)
+    try:
+        yield
+    finally:
+        SIBLINGS.reset(token)
 
 
 def each(job: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:

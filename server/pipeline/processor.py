@@ -18,10 +18,14 @@ from shutterline.camera.stream.readout import check_exposure
 from shutterline.camera.stream.settings import ResolvedSettings, Settings
 from shutterline.server.pipeline.faults import unexpected
 from shutterline.server.pipeline.modes import mode_of, select_models
+from shutterline.server.pipeline.parallel import one_core
 from shutterline.server.pipeline.registry.model import Model
 from shutterline.server.pipeline.registry.selection import Selection
 from shutterline.server.pipeline.steps import Steps, Timer
 from shutterline.server.pipeline.windows import Job, WindowBuffer
+
+THREADED_PIXELS = 50_000
+"""Temporal steps on smaller frames are so short that threads only fight over the GIL."""
 
 
 def check_frame(frame: Frame, settings: Settings) -> None:
@@ -45,11 +49,14 @@ class Processor:
         self, settings: ResolvedSettings, selection: Selection, timer: Timer = nullcontext
     ) -> None:
         self.stage = mode_of(settings).stage(Steps(settings, selection, timer))
+        small = settings.temporal and settings.camera.layout.pixels < THREADED_PIXELS
+        self.cores = one_core if small else nullcontext
 
     def run(self, jobs: list[Job]) -> list[Result]:
         """One result for each wanted frame of consecutive windows, whatever goes wrong."""
         try:
-            return self.stage.run(jobs)
+            with self.cores():
+                return self.stage.run(jobs)
         except ShutterlineError as error:
             fault = type(error)(str(error))  # without the traceback, which holds the frames
         except Exception as error:

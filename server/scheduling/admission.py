@@ -77,7 +77,7 @@ class Admission:
                 f"This stream needs {self.total_bytes([need]) / 1e6:,.0f} MB, and the server has "
                 f"{self.total_bytes(self.needs) / 1e6:,.0f} "
                 f"of its {self.budget_bytes / 1e6:,.0f} MB in use; try later, or raise its "
-                "--memory-mb."
+                f"--memory-mb{', or give a shorter --window' if settings.long_window else ''}."
             )
         self.needs.append(need)
         try:

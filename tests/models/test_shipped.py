@@ -56,9 +56,7 @@ def test_denoising_on_the_yardstick(shared, server, tier, allowance_db):
 def test_measurements_on_the_yardstick(shared, server, tier):
     script = shared.parent / "yardstick/measurements.py"
     done = run("python", "-B", script, "--server", server.address, "--tier", tier)
-    *failed, count = done.stdout.splitlines()
-    assert count.endswith("of 28 hold")
-    assert [case for case in failed if "amplitude" not in case] == []  # --temporal damps vibration
+    assert done.stdout.splitlines() == ["28 of 28 hold"]
 
 
 @pytest.mark.parametrize(("tier", "mean_db", "bad"), [("quality", 10.9, 17), ("fast", 10.7, 20.2)])

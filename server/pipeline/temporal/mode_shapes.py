@@ -32,8 +32,10 @@ MARGIN = 2
 """Of those, around a tile, so that it finds a part that mostly lies next door."""
 MODES = 4
 """In one tile, at most."""
-EDGE = 0.7
+EDGE = 0.3
 """How far past the largest singular value of noise (Marchenko and Pastur) a mode's must lie."""
+LENIENCY = 7
+"""Less this over the number of frames. Few show less, and their result has more noise anyway."""
 STRONG_CAUTION = 0.8
 SHAPE_CAUTION = 0.25
 """A mode is known to be there, so its shape needs little proof."""
@@ -108,7 +110,8 @@ def courses_of(window: Sequence[Samples]) -> Floats:
     shapes = samples.mT @ courses
     strengths, turn = np.linalg.eigh(shapes.mT @ shapes)
     noise = np.sqrt(np.count_nonzero(energy, 1)) + np.sqrt(len(coarse) - len(window))
-    significant: Floats = courses @ turn * (strengths > (noise[:, None] + EDGE) ** 2)[:, None]
+    least = (noise + EDGE - LENIENCY / len(coarse)).clip(1)
+    significant: Floats = courses @ turn * (strengths > least[:, None] ** 2)[:, None]
     return significant
 
 
@@ -138,11 +141,17 @@ def along_modes(window: Sequence[Samples], residual: Evidence) -> Floats:
         Evidence(summed.reshape(shapes.shape)[used], stiffness[np.nonzero(used)[0]])
     )
 
-    flat = shapes.reshape(*used.shape, -1)
+    # A shape has some of these frames' own noise, which would overstate the tile's mean motion.
+    parts = shapes.shape[2]
+    even = np.eye(parts, dtype=np.float32)[..., None, None]
+    shapes = np.concatenate(
+        [shapes, np.broadcast_to(even, (len(active), parts, parts, TILE, TILE))], 1
+    )
+    flat = shapes.reshape(*shapes.shape[:2], -1)
     pull = tiled(residual.pull)
     own_stiffness = tiled(residual.stiffness.mean(0))[active, None]
     overlaps = product(own_stiffness, shapes).reshape(flat.shape) @ flat.mT
-    overlaps += np.eye(used.shape[1], dtype=np.float32) * (SLACK + 1e-3 * overlaps)
+    overlaps += np.eye(flat.shape[1], dtype=np.float32) * (SLACK + 1e-3 * overlaps)
     amplitudes = np.linalg.solve(
         overlaps, flat @ pull[active].reshape(len(active), -1, flat.shape[2]).mT
     )

@@ -37,6 +37,8 @@ WIDE = 4
 """Modes of a large frame are also looked for on a grid that is so many times coarser."""
 LASTING_CAUTION = 0.4
 """A shift that lasts for several frames is likelier than one that does not."""
+OWN_SHIFT = 0.9
+"""Of a whole frame's. With all of it, a still scene would jitter as much as the input does."""
 FAINT_STREAKS = 0.03
 """Of the noise along a whole line. Less than this cannot pass for a mode."""
 CALM_PX = 1
@@ -192,7 +194,7 @@ def follow_frames(
     frames = range(len(pictures))
     raw, white = map(Evidence.joined, zip(*each(shift_evidence, frames), strict=True))
     shifts = clear_shifts(white)
-    shifts += whole_shifts(raw.less(shifts))
+    shifts += OWN_SHIFT * whole_shifts(raw.less(shifts))
     shifts = with_modes([changes.shifts for changes in window], raw, shifts)
     light = light_evidence(np.stack(each(shift, frames, shifts)), 1 / variances)
     glows = with_modes([changes.light for changes in window], light, np.zeros_like(light.pull))

@@ -17,6 +17,7 @@ from shutterline.server.pipeline.temporal.grids import (
     spread,
 )
 from shutterline.server.pipeline.temporal.long.denoiser import Denoiser
+from shutterline.server.pipeline.temporal.long.exposures import Exposure, signals_of
 from shutterline.server.pipeline.temporal.long.merge import consensus
 from shutterline.server.pipeline.temporal.long.picture import Picture
 from shutterline.server.pipeline.temporal.residual import CALM_PX, Changes
@@ -33,23 +34,6 @@ STRONG_PATTERN = 0.3
 CALM_SHARE = 0.7
 CALM_CELLS = 7
 """A cell has modes only if this share of the frames agrees in a square of so many around it."""
-
-
-class Exposure(NamedTuple):
-    """A frame, with its streaks still in it."""
-
-    picture: Picture
-    untouchable: Array | None
-    """(1, H, W): marks the saturated and the blank pixels, if there are any."""
-
-    def without_streaks(self, scene: Floats, noise: NoiseFigures) -> Floats:
-        """Less the streaks that it has and the `scene` lacks. So the scene's own lines stay."""
-        difference = (self.picture.signal - scene)[None]
-        (rest,), _ = without_streaks(
-            difference, noise, np.inf, self.picture.period, self.untouchable
-        )
-        rest += scene
-        return np.asarray(rest)
 
 
 class Block(NamedTuple):
@@ -106,15 +90,16 @@ def block_of(frames: Sequence[Exposure], denoiser: Denoiser) -> Block:
         share = np.full_like(variance, fixed + (1 - fixed) / count)
         pattern = unaligned - denoiser.of_mean(unaligned - columns, share)
 
-    def prepared(frame: Exposure) -> tuple[Picture, Thumbnails]:
-        signal = frame.without_streaks(unaligned, noise)
+    def prepared(frame: Exposure, signal: Floats) -> tuple[Picture, Thumbnails]:
         signal -= pattern
         picture = Picture(signal, frame.picture.count, period)
         return picture, Thumbnails.of(signal, variance / picture.count)
 
-    pictures, thumbnails = zip(*each(prepared, frames), strict=True)
+    even = signals_of(frames, [unaligned] * count, noise)
+    pictures, thumbnails = zip(*each(prepared, frames, even), strict=True)
     offsets = Tracker(thumbnails).offsets_from(middle)
     aligned = each(Picture.warped, pictures, offsets)
+    del even, pictures, thumbnails  # with their split mosaics, they outweigh the rest
     in_view = np.stack([picture.count > 0.5 for picture in aligned])
     mean, _ = consensus(aligned, in_view, 2 * noise.row_dn**2, noise)
     distances = distances_px(offsets, variance.shape)

@@ -21,6 +21,8 @@ NOISY_EVENNESS = 0.5
 detail, but spread the noise of faint colours to the others."""
 MARGIN_PX = 12
 """Around the places that are sampled: the reach of the filters that split a mosaic."""
+OVERSHOOT_PX = 0.045
+"""OpenCV's cubic moves soft detail too far from the nearest pixel, by up to about so much."""
 UNSEEN = 1e-3
 """The count of frames where there is no view: next to none, but it can be divided by."""
 OTHER_COLOUR = np.array([[1, -2, 2, -2, 1]], np.float32) / 4
@@ -102,6 +104,7 @@ class Picture:
         height, width = (PATCH * side for side in offsets[area].shape[:2])
         corner = np.array([area[1].start, area[0].start], np.float32)
         shifts = (offsets[area] + corner) * PATCH
+        shifts -= OVERSHOOT_PX * np.sin(2 * np.pi * shifts)
         source: Floats | Green = self.signal
         if self.period == 2 and 4 * height * width > self.signal.size:
             source = self.green

@@ -18,9 +18,10 @@ from shutterline.server.pipeline.parallel import each
 from shutterline.server.pipeline.steps import Steps, served
 from shutterline.server.pipeline.temporal.areas import areas_of, scaled
 from shutterline.server.pipeline.temporal.grids import CELL, PATCH, cell_variance, means
-from shutterline.server.pipeline.temporal.long.blocks import Block, Exposure, block_of, step_between
+from shutterline.server.pipeline.temporal.long.blocks import Block, block_of, step_between
 from shutterline.server.pipeline.temporal.long.denoiser import Denoiser
 from shutterline.server.pipeline.temporal.long.edges import Edges
+from shutterline.server.pipeline.temporal.long.exposures import Exposure, signals_of
 from shutterline.server.pipeline.temporal.long.keyframes import Keyframe, keyframe_of
 from shutterline.server.pipeline.temporal.long.mending import mend, trust_in
 from shutterline.server.pipeline.temporal.long.picture import UNSEEN, Picture
@@ -116,7 +117,7 @@ class LongStage:
         if noisy.blank is not None:
             count[means(noisy.blank[0].astype(np.float32), CELL) > 0] = UNSEEN
         marks = noisy.measured.untouchable
-        untouchable = None if marks is None else self.tiling.pad(marks)
+        untouchable = None if marks is None else self.tiling.pad(marks[0])
         return Prepared(Exposure(Picture(signal, count, self.period), untouchable), noisy, result)
 
     def block(self, span: Span) -> Block:
@@ -173,17 +174,24 @@ class LongStage:
                 self.noise,
                 self.period,
             )
-        wanted = [at - job.block.start for at in job.wanted]
-        return each(lambda at: self.finished(frames[at], pictures[at], candidates[at]), wanted)
+            scenes = [picture.signal for picture in pictures]
+            signals = signals_of([frame.exposure for frame in frames], scenes, self.noise)
 
-    def finished(self, frame: Prepared, picture: Picture, candidates: list[Candidate]) -> Result:
+        def finished(at: int) -> Result:
+            return self.finished(frames[at], signals[at], pictures[at], candidates[at])
+
+        return each(finished, [at - job.block.start for at in job.wanted])
+
+    def finished(
+        self, frame: Prepared, signal: Floats, picture: Picture, candidates: list[Candidate]
+    ) -> Result:
+        """From its `signal` without streaks, and the `picture` that was predicted for it."""
         model, notes = self.steps.model("denoise", frame.result.stamp)
         filmed = frame.exposure.picture
         clipped = frame.noisy.clipped[0, 0]
         clean = picture.signal
         with self.steps.timer("fuse"):
             variance = cell_variance(clean, self.noise)
-            signal = frame.exposure.without_streaks(clean, self.noise)
             resampled = np.any([moves(one.offsets) for one in candidates], 0)
             areas = areas_of(resampled, EDGE_PATCHES)
             edges = [Edges.of(picture, scaled(area, PATCH // CELL)) for area in areas]
