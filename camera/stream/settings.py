@@ -37,6 +37,7 @@ LONG_WINDOW = 120
 """Frames, for a clip whose frames are all there."""
 LONG_WINDOW_PIXELS = 200_000_000
 """In all its frames. Larger frames get a shorter window, to bound a stream's memory."""
+MIN_WINDOW = 3
 MAX_WINDOW = 500
 MAX_GAIN = 1e6
 MAX_WINDOWED_SAMPLES = 25_000_000
@@ -59,7 +60,7 @@ class Settings(Facts):
     output_bits: Literal[8, 16] = 8
     tier: Annotated[Tier, AnyCase] = "quality"
     temporal: bool = False
-    window_frames: Annotated[int, Field(ge=3, le=MAX_WINDOW)] | None = None
+    window_frames: int | None = None
     """About how many frames `temporal` averages, if not a `SHORT_WINDOW`."""
     model: Name | None = None
     gain: Annotated[float, Field(ge=1 / MAX_GAIN, le=MAX_GAIN)] | None = None
@@ -180,6 +181,10 @@ class Settings(Facts):
         layout = camera.layout
         if camera.pattern == "rgb" and layout.packing == "f32le":
             raise InputError("Finished RGB pictures must be whole numbers, not f32le.")
+        if self.window_frames is not None and not MIN_WINDOW <= self.window_frames <= MAX_WINDOW:
+            raise InputError(
+                f"--window must be {MIN_WINDOW} to {MAX_WINDOW} frames, not {self.window_frames}."
+            )
         if self.window_frames and not self.temporal:
             raise InputError("A window is for denoising across frames; give --temporal too.")
         if self.task == "restore":

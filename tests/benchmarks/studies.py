@@ -7,6 +7,7 @@ import sys
 import tempfile
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,6 +18,7 @@ from torch import nn
 
 from shutterline.camera.colour import XYZ_FROM_SRGB, from_srgb
 from shutterline.camera.mosaic import mosaic
+from shutterline.camera.stream.settings import LONG_WINDOW, SHORT_WINDOW
 from shutterline.client import Client, open_clip
 from shutterline.export.folder import write_model
 from shutterline.export.graph import to_onnx
@@ -69,22 +71,33 @@ def calibration(folder):
 
 def shutter(_):
     """How much longer a shutter each method needs to match temporal denoising at ×100."""
-    denoiser, fuser = (Model(SHIPPED / name) for name in ("denoise-bayer", "fuse"))
+    denoiser = Model(SHIPPED / "denoise-bayer")
     sensor, ratios = (
         replace(TEST_SENSOR, column_dn=0),
-        np.array([100, 70, 50, 35, 20, 14, 10, 7, 5]),
+        np.array([100, 70, 50, 35, 20, 14, 10, 7, 5, 3.5, 2.5]),
     )
     light = scenes(Photos.under(VALIDATION), (384, 384), mono=False)[:6]
     curves = {
         name: [score(light, sensor, ratio, models) for ratio in ratios]
         for name, models in {"plain gain": [], "single frames": [denoiser]}.items()
     }
-    for speed in (0, 6):
-        clips = (np.stack([np.roll(scene, speed * n, 1) for n in range(16)]) for scene in light)
-        reached = np.mean([score(clip, sensor, 100, [denoiser, fuser]) for clip in clips])
-        for name, curve in curves.items():
-            longer = 100 / np.exp(np.interp(reached, curve, np.log(ratios)))
-            print(f"{speed} px a frame, {reached:.2f} dB: {name} needs {longer:.1f}× the shutter")
+    scale, rng = sensor.span_dn / 100, np.random.default_rng(1)
+    described = camera(bits=sensor.bits, black_level_dn=sensor.black_dn)
+    with Client() as client:
+        for speed, window in product((0, 6), (SHORT_WINDOW, LONG_WINDOW)):
+            scores = []
+            for scene in light:
+                clip = np.stack([np.roll(scene, speed * n, 1) for n in range(LONG_WINDOW)])
+                frames = np.uint16([sensor.expose(frame * scale, rng) for frame in clip])
+                found = client.denoise(
+                    frames, described, output="raw", temporal=True, window=window
+                )
+                scores.append(psnr(found / scale, clip))
+            for name, curve in curves.items():
+                longer = 100 / np.exp(np.interp(np.mean(scores), curve, np.log(ratios)))
+                print(
+                    f"{speed} px a frame, window {window}: {name} needs {longer:.1f}× the shutter"
+                )
 
 
 def look(folder):

@@ -67,6 +67,12 @@ def test_real_pictures_on_the_yardstick(shared, server, tier, mean_db, bad):
     assert ours <= bad
 
 
+def test_long_windows_on_the_yardstick(shared, server):
+    mono, bayer = yardstick(shared, server, "video.py").reshape(2, -1)
+    assert (mono >= [38.5, 37.5, 37.0, 36.5, 30.5]).all()
+    assert (bayer >= [37.5, 36.5, 36.0, 35.5, 29.5]).all()
+
+
 def test_restoring_on_the_yardstick(shared, server):
     quality, fast = (
         yardstick(shared, server, "rsgr.py", "--tier", tier) for tier in ("quality", "fast")
@@ -79,10 +85,12 @@ def test_restoring_on_the_yardstick(shared, server):
 def test_brightness_and_displacements_survive(name):
     table = json.loads(succeed("models", "evaluate", name, "--fidelity"))[name]
     for measure, row in table.items():
-        ours = np.array([row.pop("single"), row.pop("temporal")])
+        ours = np.array([row.pop(method) for method in ("single", "short_window", "long_window")])
         if measure.startswith("bias"):
             assert np.abs(ours).max() < 0.1, measure
         if measure.startswith(("displacement", "false")):
             best = min(value for method, value in row.items() if method.startswith("gaussian"))
             behind = "bayer" in name and "swirling" in measure  # as the docs say
-            assert (ours <= best * np.array([1, 1.05 if behind else 1])).all(), measure
+            assert (ours <= best * np.array([1, 1.05 if behind else 1, 1])).all(), measure
+        if re.search(r"(16_px_by_0.3|32_px_by_0.1|96_px_by_0.03)_px_kept", measure):
+            assert 0.85 < ours[2] < 1.15, measure

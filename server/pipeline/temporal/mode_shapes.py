@@ -126,6 +126,16 @@ def shapes_of(evidence: Evidence) -> Floats:
     return np.where(weak, fit(rest, SHAPE_CAUTION), raw)
 
 
+def with_even(shapes: Floats) -> Floats:
+    """(tiles, MODES, C, TILE, TILE), and one more for each of C that is the same all over.
+
+    Those found have some of the frames' own noise, and alone would overstate a tile's mean.
+    """
+    tiles, _, parts, *_ = shapes.shape
+    even = np.eye(parts, dtype=np.float32)[..., None, None]
+    return np.concatenate([shapes, np.tile(even, (tiles, 1, 1, TILE, TILE))], 1)
+
+
 def along_modes(window: Sequence[Samples], residual: Evidence) -> Floats:
     """(M, C, h, w): what M frames' `residual` has of the modes that the window shows."""
     courses = courses_of(window)
@@ -141,12 +151,7 @@ def along_modes(window: Sequence[Samples], residual: Evidence) -> Floats:
         Evidence(summed.reshape(shapes.shape)[used], stiffness[np.nonzero(used)[0]])
     )
 
-    # A shape has some of these frames' own noise, which would overstate the tile's mean motion.
-    parts = shapes.shape[2]
-    even = np.eye(parts, dtype=np.float32)[..., None, None]
-    shapes = np.concatenate(
-        [shapes, np.broadcast_to(even, (len(active), parts, parts, TILE, TILE))], 1
-    )
+    shapes = with_even(shapes)
     flat = shapes.reshape(*shapes.shape[:2], -1)
     pull = tiled(residual.pull)
     own_stiffness = tiled(residual.stiffness.mean(0))[active, None]

@@ -19,11 +19,12 @@ def sliding(pattern, step, count=9, side=160):
     )
 
 
-def both(client, frames, pattern, **options):
+@pytest.fixture(params=[7, 120], ids=["short", "long"])
+def both(client, request):
     """Temporal, then single frames."""
-    return (
-        client.denoise(frames, camera(pattern), output="raw", temporal=temporal, **options)
-        for temporal in (True, False)
+    return lambda frames, pattern, **options: (
+        client.denoise(frames, camera(pattern), output="raw", **mode, **options)
+        for mode in ({"temporal": True, "window": request.param}, {})
     )
 
 
@@ -31,36 +32,36 @@ def both(client, frames, pattern, **options):
 @pytest.mark.parametrize(
     ("step", "gain_db"), [((0, 0), 3), ((0, 1), 2), ((-3, 4), 1.5), ((0, 40), 0)]
 )
-def test_neighbours_help_whatever_the_motion(client, pattern, step, gain_db):
+def test_neighbours_help_whatever_the_motion(both, pattern, step, gain_db):
     light = sliding(pattern, step)
-    together, alone = both(client, expose(light, sensor=CALIBRATED), pattern)
+    together, alone = both(expose(light, sensor=CALIBRATED), pattern)
     assert psnr(together, light) > psnr(alone, light) + gain_db
 
 
 @PATTERNS
-def test_unrelated_frames_leave_no_ghosts(client, pattern):
+def test_unrelated_frames_leave_no_ghosts(both, pattern):
     light = np.stack([sensed(scene(128, 128, seed), pattern) * 150 for seed in range(7)])
-    together, alone = both(client, expose(light, sensor=CALIBRATED), pattern)
+    together, alone = both(expose(light, sensor=CALIBRATED), pattern)
     assert psnr(together, light) > psnr(alone, light) - 0.3
 
 
 @PATTERNS
 @pytest.mark.parametrize("speed", [0, 1, 3])
-def test_a_strong_fixed_pattern_is_not_taken_for_the_scene(client, pattern, speed):
+def test_a_strong_fixed_pattern_is_not_taken_for_the_scene(both, pattern, speed):
     light = sliding(pattern, (0, speed))
     fixed = np.random.default_rng(1).normal(0, 10, light.shape[1:]).round().astype(np.int16)
     frames = (expose(light, sensor=CALIBRATED) + fixed).astype(np.uint16)
-    together, alone = both(client, frames, pattern)
+    together, alone = both(frames, pattern)
     assert psnr(together, light) > psnr(alone, light) + 0.5
 
 
 @PATTERNS
 @pytest.mark.parametrize(("side", "level_dn"), [(20, 10), (16, 40), (4, 60), (2, 60), (2, 400)])
-def test_light_that_lasts_one_frame_stays_in_it(client, pattern, side, level_dn):
+def test_light_that_lasts_one_frame_stays_in_it(both, pattern, side, level_dn):
     light, (y, x) = np.full((9, 192, 192), 8.0), np.indices((192, 192))
     lit = (np.maximum(y % 47, x % 47) < 20 + side) & (np.minimum(y % 47, x % 47) >= 20)
     light[4] += level_dn * lit
-    frames = next(both(client, expose(light, sensor=CALIBRATED), pattern))
+    frames = next(both(expose(light, sensor=CALIBRATED), pattern))
     together = (frames[:, lit].mean(1) - 8) / level_dn
     # On a mosaic, the faintest of these are near what one frame can show.
     least = {("GBRG", 20, 10): 0.83, ("GBRG", 2, 60): 0.77}.get((pattern, side, level_dn), 0.85)
@@ -69,10 +70,10 @@ def test_light_that_lasts_one_frame_stays_in_it(client, pattern, side, level_dn)
 
 
 @PATTERNS
-def test_flicker_comes_through(client, pattern):
+def test_flicker_comes_through(both, pattern):
     light = sliding(pattern, (0, 0)) * (1 + 0.05 * (-1) ** np.arange(9))[:, None, None]
     frames = expose(light, sensor=CALIBRATED)
-    together, _ = both(client, frames, pattern, tier="fast")
+    together, _ = both(frames, pattern, tier="fast")
     assert together.mean((1, 2)) == pytest.approx(frames.mean((1, 2)) - 200, abs=0.1)
 
 

@@ -104,6 +104,7 @@ def test_slow_readers_and_vanished_clients_release_what_they_hold(start_server):
     [
         ("denoise", "RGGB", {"output": "linear"}),
         ("denoise", "mono", {"temporal": True}),
+        ("denoise", "RGGB", {"temporal": True, "window": 24, "tier": "fast"}),
         ("restore", "RGGB", {}),
         ("restore", "mono", {"tier": "fast"}),
         ("restore", "rgb", {}),
@@ -121,7 +122,7 @@ def test_admission_reserves_what_a_stream_takes_and_not_far_more(
         ) as stream,
     ):
         reserved_mb = server.metric("shutterline_memory_reserved_bytes") / 1e6
-        for pixels in 3 * frames:
+        for pixels in (10 if "window" in options else 3) * frames:
             stream.submit(pixels)
     assert reserved_mb / 3 < peak_mb(server.process.pid) - idle_mb < reserved_mb
 

@@ -14,6 +14,8 @@ from shutterline.server.pipeline.temporal.residual import smooth_slopes
 
 RESAMPLING_PX = 0.3
 """Its error may be as large as that of such a shift."""
+MOST = 1
+"""Times the noise's variance. With more error than this, the frame alone is better."""
 CELLS = 11
 """To a side of the squares in which errors are held against the slope."""
 DEVIATIONS = 3
@@ -35,7 +37,8 @@ class Edges(NamedTuple):
 
     def allow_for(self, variance: Floats) -> None:
         """Add their likely error to each cell's."""
-        variance[self.cells] += RESAMPLING_PX**2 * means(self.steepness, CELL)
+        noise = variance[self.cells]
+        noise += np.minimum(RESAMPLING_PX**2 * means(self.steepness, CELL), MOST * noise)
 
     def keep(self, clean: Floats, signal: Floats, variance: Floats, trust: Floats) -> None:
         """Lean `clean` towards the frame's `signal`, as far as that shows an error.

@@ -90,11 +90,12 @@ def keyframe_of(
         return compared(own, other, variance * shares, streaks)
 
     def denoised(mean: Picture, unmoved: Floats | float = 1) -> Picture:
-        share = ((1 - fixed) * SHARE_MARGIN / mean.count + fixed * unmoved).clip(max=1)
+        changing = ((1 - fixed) * SHARE_MARGIN / mean.count).clip(max=1)
+        share = (changing + fixed * unmoved).clip(max=1)
         rows = 1 / np.median(mean.count[::4, ::4]).clip(1)
         signal = evened(mean, noise, rows=rows, columns=COLUMNS_LEFT * np.mean(unmoved))
         if resampled and mean.period == 2:
-            signal = whitened(signal, share * cell_variance(signal, noise), rng)
+            signal = whitened(signal, changing * cell_variance(signal, noise), rng)
         return Picture(denoiser.of_mean(signal, share), mean.count, mean.period, clean=True)
 
     parts = each(part, range(len(blocks)))

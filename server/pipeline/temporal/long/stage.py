@@ -39,6 +39,8 @@ EDGE_PATCHES = 1000
 """Edges are judged over a wide square, so one area is better than two that save less."""
 CLIPPING_DEVIATIONS = 4
 """With black nearer than this to zero, the sensor clips enough of its noise to raise a mean."""
+DARKEST = -0.25
+"""Of the read noise. Undoing that goes no lower: pixels that always read zero show no level."""
 
 
 class Reach(NamedTuple):
@@ -204,7 +206,8 @@ class LongStage:
             clean += np.average(missing, weights=means(trust * filmed.count, CELL) ** 8 + 1e-9)
         black_dn = float(np.mean(self.camera.black_level_dn))
         if black_dn < CLIPPING_DEVIATIONS * self.noise.read_dn and clipped.min() < 0:
-            clean[...] = unclipped_level(clean, self.camera.noise.deviation_dn(clean), black_dn)
+            level = unclipped_level(clean, self.camera.noise.deviation_dn(clean), black_dn)
+            clean[...] = level.clip(np.minimum(clean, DARKEST * self.noise.read_dn))
 
         mend(picture, signal, clipped, trust, variance, self.denoiser(frame.result.stamp))
         with self.steps.timer("fuse"):
