@@ -141,6 +141,8 @@ def moving(pictures: Thumbnails) -> Array:
     variance = pictures.variance.mean(0, keepdims=True)
     course = steady(count)
     changed = np.zeros(variance.shape[1:], bool)
+    if count == 1:
+        return changed
     ratios = light_ratios(
         pictures.images[PATCH], pictures.images[PATCH].mean(0), float(np.sqrt(variance.min())) / 16
     )
@@ -185,9 +187,10 @@ class Mismatch(NamedTuple):
 class Tracker:
     """Works only on the part of the pictures where something moves."""
 
-    def __init__(self, pictures: Sequence[Thumbnails]) -> None:
+    def __init__(self, pictures: Sequence[Thumbnails], marks: Array | None = None) -> None:
+        """`marks` are the patches that move, if that is known."""
         whole = Thumbnails.stacked(pictures)
-        marks = moving(whole) if len(pictures) > 1 else np.zeros(whole.variance.shape[1:], bool)
+        marks = moving(whole) if marks is None else marks
         self.shape = marks.shape
         self.count = len(pictures)
         self.area = area_of(dilated(marks, 5))
@@ -266,12 +269,18 @@ class Tracker:
             offsets[at + 1] = followed(offsets[at], steps[at])
         for at in reversed(range(reference)):
             offsets[at] = followed(offsets[at + 1], backwards(steps[at]))
-        # Their mean is far less noisy than a neighbour, and the ends lie further apart.
-        part = offsets[:, *self.area]
         for _ in range(2):
-            changes = self.changes_to_mean(part)
-            part += changes - changes[reference]
+            self.refine(offsets, reference)
         return offsets
+
+    def refine(self, offsets: Floats, reference: int) -> None:
+        """Correct offsets that were added up from steps, in place, by the pictures' mean.
+
+        That is far less noisy than a neighbour, and the ends lie further apart.
+        """
+        part = offsets[:, *self.area]
+        changes = self.changes_to_mean(part)
+        part += changes - changes[reference]
 
     def changes_to_mean(self, offsets: Floats) -> Floats:
         variance = self.pictures.variance

@@ -43,6 +43,7 @@ class Block(NamedTuple):
     """The plain mean of its frames."""
     columns: Floats
     """(W,): the streaks that were taken from all its frames."""
+    thumbnails: Thumbnails
     offsets: Floats
     """(frames, h, w, 2): from there to each frame."""
     fixed: float
@@ -113,6 +114,7 @@ def block_of(frames: Sequence[Exposure], denoiser: Denoiser) -> Block:
         mean=Picture(signal, mean.count, period),
         unaligned=unaligned,
         columns=columns,
+        thumbnails=Thumbnails.of(signal, cell_variance(signal, noise) * (1 / mean.count + fixed)),
         offsets=offsets,
         fixed=fixed,
         still=(distances == 0) & (mean.count > count / 2),
@@ -127,12 +129,9 @@ def step_between(first: Block, second: Block, noise: NoiseFigures) -> Floats:
     count = first.mean.count
     difference = Picture(second.mean.signal - first.mean.signal, count / 2, first.mean.period)
     even = first.mean.signal + evened(difference, noise, rows=2 / len(first.offsets), columns=1)
-    thumbnails = [
-        Thumbnails.of(signal, cell_variance(signal, noise) * (1 / block.mean.count + block.fixed))
-        for block, signal in ((first, first.mean.signal), (second, even))
-    ]
+    thumbnails = Thumbnails.of(even, count)._replace(variance=second.thumbnails.variance)
     # The step between their outer frames is guessed to be like the last one before it.
     before, last = first.offsets[-2:][0], first.offsets[-1]
     guess = followed(2 * last - before, backwards(second.offsets[0]))
-    step: Floats = Tracker(thumbnails).steps(guess)[0]
+    step: Floats = Tracker([first.thumbnails, thumbnails]).steps(guess)[0]
     return step

@@ -19,7 +19,13 @@ from shutterline.server.pipeline.temporal.long.merge import Part, compared, merg
 from shutterline.server.pipeline.temporal.long.picture import Picture
 from shutterline.server.pipeline.temporal.long.whitening import whitened
 from shutterline.server.pipeline.temporal.residual import CALM_PX, Changes
-from shutterline.server.pipeline.temporal.tracking import backwards, distances_px, moved
+from shutterline.server.pipeline.temporal.tracking import (
+    Tracker,
+    backwards,
+    distances_px,
+    moved,
+    moves,
+)
 
 SLOW_PX = 1
 PASSING_PX = 1.5
@@ -50,6 +56,15 @@ def chained(steps: Sequence[Floats]) -> list[Floats]:
     return totals
 
 
+def ways_from(at: int, blocks: Sequence[Block], steps: Sequence[Floats]) -> Floats:
+    """(blocks, h, w, 2): the offsets from one block to each."""
+    earlier = chained([backwards(step) for step in reversed(steps[:at])])
+    ways = np.stack([*reversed(earlier), 0 * blocks[at].offsets[0], *chained(steps[at:])])
+    if (marks := np.asarray(moves(ways).any(0))).any():
+        Tracker([block.thumbnails for block in blocks], marks).refine(ways, at)
+    return ways
+
+
 def changes_between(
     blocks: Sequence[Block], own_steps: Sequence[Floats], variance: Floats, noise: NoiseFigures
 ) -> Changes:
@@ -75,10 +90,9 @@ def keyframe_of(
     variance = cell_variance(own.signal, noise)
     lengths = [len(block.offsets) for block in blocks]
     fixed = float(np.average([block.fixed for block in blocks], weights=lengths))
-    earlier = chained([backwards(step) for step in reversed(steps[:at])])
-    ways = [*reversed(earlier), np.zeros_like(blocks[at].offsets[0]), *chained(steps[at:])]
+    ways = ways_from(at, blocks, steps)
     lefts = [resized(pattern_left(PATCH * way), *variance.shape) for way in ways]
-    resampled = any(way.any() for way in (*ways, blocks[at].offsets))
+    resampled = ways.any() or blocks[at].offsets.any()
 
     def part(number: int) -> Part:
         if number == at:
