@@ -77,6 +77,8 @@ class NoiseSurvey:
         self.last: Sample | None = None
         self.blocks: list[Blocks] = []
         self.differences: list[Blocks] = []
+        self.lit_dn = 1.0
+        """The mean of the brightest frame among those."""
         self.moving: list[float] = []
         self.streaks: list[list[float]] = []
         self.changing_streaks: list[list[float]] = []
@@ -92,11 +94,14 @@ class NoiseSurvey:
         last = self.last
         self.last = Sample(index, signal, lost, lines)
         enough = sum(part.levels.size for part in self.differences) > ENOUGH_BLOCKS
-        if last and abs(index - last.number) <= 1 and not enough:
+        # Dark frames say nothing of shot noise, and a lamp may come on late.
+        level_dn = float(signal[::8].mean())
+        if last and abs(index - last.number) <= 1 and (not enough or level_dn > 2 * self.lit_dn):
             either = planes(lost | last.lost, self.pattern)
             changes, moving = difference_blocks(planes(last.signal, self.pattern), colours, either)
             if len(changes.levels):
                 self.differences.append(changes)
+                self.lit_dn = max(self.lit_dn, level_dn)
                 self.moving.append(moving)
                 pairs = zip(lines, last.lines, strict=True)
                 self.changing_streaks.append([now.less(then).streak_dn() for now, then in pairs])

@@ -10,7 +10,7 @@ BLOCKS = 2048
 """Enough to measure the variance to about 1%."""
 QUIET_SHARE = 0.3
 """Of the blocks: those with the least texture."""
-UNCERTAINTY = 0.03
+UNCERTAINTY = 0.01
 """Of a camera's noise variance. So much may be fixed even if the changing part explains it all."""
 PATTERN_REACH_PX = 6
 """Over moves of less than this, a fixed pattern smears into blotches rather than averaging out."""

@@ -36,6 +36,8 @@ EDGE = 0.3
 """How far past the largest singular value of noise (Marchenko and Pastur) a mode's must lie."""
 LENIENCY = 7
 """Less this over the number of frames. Few show less, and their result has more noise anyway."""
+BRIEF = 5
+"""A course with more kurtosis is brief. Noise has 3, and a steady vibration less."""
 STRONG_CAUTION = 0.8
 SHAPE_CAUTION = 0.25
 """A mode is known to be there, so its shape needs little proof."""
@@ -136,6 +138,19 @@ def with_even(shapes: Floats) -> Floats:
     return np.concatenate([shapes, np.tile(even, (tiles, 1, 1, TILE, TILE))], 1)
 
 
+def stirring(courses: Floats, amplitudes: Floats, overlaps: Floats) -> Array:
+    """Marks the tiles with a mode that lasts, or with more in these frames than noise.
+
+    A thing that passes a tile once should not cost the window's other frames any noise there.
+    """
+    kurtosis = (courses**4).sum(1) * courses.shape[1]
+    lasting = ((kurtosis > 0) & (kurtosis < BRIEF)).any(1)
+    explained = (amplitudes * (overlaps @ amplitudes)).sum((1, 2))
+    freedoms = amplitudes.shape[2] * (overlaps.diagonal(0, 1, 2) > 2 * SLACK).sum(1)
+    marks: Array = lasting | (explained > by_chance(freedoms, SHAPE_CAUTION))
+    return marks
+
+
 def along_modes(window: Sequence[Samples], residual: Evidence) -> Floats:
     """(M, C, h, w): what M frames' `residual` has of the modes that the window shows."""
     courses = courses_of(window)
@@ -160,6 +175,7 @@ def along_modes(window: Sequence[Samples], residual: Evidence) -> Floats:
     amplitudes = np.linalg.solve(
         overlaps, flat @ pull[active].reshape(len(active), -1, flat.shape[2]).mT
     )
+    amplitudes *= stirring(courses[active], amplitudes, overlaps)[:, None, None]
     fields = np.zeros_like(pull)
     fields[active] = (amplitudes.mT @ flat).reshape(-1, *pull.shape[1:])
     return untiled(fields, *residual.pull.shape[2:])

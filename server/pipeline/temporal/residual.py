@@ -42,7 +42,7 @@ OWN_SHIFT = 0.9
 FAINT_STREAKS = 0.03
 """Of the noise along a whole line. Less than this cannot pass for a mode."""
 CALM_PX = 1
-"""What moves further than this within a few frames is travelling, and has no modes."""
+"""Frames that differ by less than this differ in proportion to the slopes."""
 
 
 def smooth_slopes(signal: Floats, period: int) -> Floats:

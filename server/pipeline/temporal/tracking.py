@@ -26,6 +26,8 @@ LEAST_CHANGE = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 CROWD = 21
 CROWD_SHARE = 0.3
 """Where this share of a square of `CROWD` patches changes, all of it is taken to move."""
+WHOLE_SHARE = 0.17
+"""If most such squares have this share, all of the picture is."""
 STEADY_CAUTION = 0.45
 """Where something is known to move, steady motion is likely, and needs less proof."""
 BAND_PATCHES = 2
@@ -157,7 +159,7 @@ def moving(pictures: Thumbnails) -> Array:
             excess = means(energy, PATCH // zoom) / (variance[0] * NOISE_LEFT[zoom] * freedoms)
             changed |= boxed(excess, 3) > 1.1 + CHANGE[zoom] / freedoms**0.5
     density = boxed(changed.astype(np.float32), CROWD)
-    if np.median(density) > CROWD_SHARE / 3:
+    if np.median(density) > WHOLE_SHARE:
         return np.ones_like(changed)
     # A true change spreads over its box, and a chance one seldom does.
     changed = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, LEAST_CHANGE) > 0

@@ -31,9 +31,11 @@ from shutterline.server.pipeline.temporal.tracking import (
 
 STRONG_PATTERN = 0.3
 """Of the noise variance. A stronger fixed pattern would hold tracking back, and smear."""
+TRAVEL_PX = 3
+"""What moves further than this from a block's middle frame does not stay to show a mode."""
 CALM_SHARE = 0.7
 CALM_CELLS = 7
-"""A cell has modes only if this share of the frames agrees in a square of so many around it."""
+"""A cell is calm only if this share of the frames agrees in a square of so many around it."""
 
 
 class Block(NamedTuple):
@@ -100,6 +102,11 @@ def block_of(frames: Sequence[Exposure], denoiser: Denoiser) -> Block:
     pictures, thumbnails = zip(*each(prepared, frames, even), strict=True)
     offsets = Tracker(thumbnails).offsets_from(middle)
     aligned = each(Picture.warped, pictures, offsets)
+    # What tracking misses shows in these. They keep their streaks, which may be stripes' motion.
+    missed = [
+        signal if moved is picture else signal + (moved.signal - picture.signal)
+        for signal, picture, moved in zip(signals, pictures, aligned, strict=True)
+    ]
     del even, pictures, thumbnails  # with their split mosaics, they outweigh the rest
     in_view = np.stack([picture.count > 0.5 for picture in aligned])
     mean, _ = consensus(aligned, in_view, 2 * noise.row_dn**2, noise)
@@ -119,7 +126,7 @@ def block_of(frames: Sequence[Exposure], denoiser: Denoiser) -> Block:
         fixed=fixed,
         still=(distances == 0) & (mean.count > count / 2),
         calm=calm,
-        changes=Changes.of(signals, variance, calm, noise, period),
+        changes=Changes.of(missed, variance, distances < TRAVEL_PX, noise, period),
     )
 
 

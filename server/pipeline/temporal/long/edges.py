@@ -14,7 +14,7 @@ from shutterline.server.pipeline.temporal.residual import smooth_slopes
 
 RESAMPLING_PX = 0.3
 """Its error may be as large as that of such a shift."""
-MOST = 1
+MOST = 0.6
 """Times the noise's variance. With more error than this, the frame alone is better."""
 CELLS = 11
 """To a side of the squares in which errors are held against the slope."""

@@ -6,7 +6,6 @@ from shutterline.camera.arrays import Array, Floats
 from shutterline.server.pipeline.motion import blurred, resized
 from shutterline.server.pipeline.temporal.areas import pieces_of, scaled
 from shutterline.server.pipeline.temporal.grids import CELL, by_colour, interleave, means
-from shutterline.server.pipeline.temporal.long.agreement import agreement
 from shutterline.server.pipeline.temporal.long.denoiser import Denoiser
 from shutterline.server.pipeline.temporal.long.picture import Picture
 
@@ -15,14 +14,6 @@ WELL_KNOWN = 8
 DETAIL_PX = 4
 FAINT_DETAIL = 1 / 200
 """Of a pixel's variance. Detail that is weaker than this cannot be checked, and does no harm."""
-
-
-def trust_in(picture: Picture, signal: Floats, variance: Floats, row_dn: np.float32) -> Floats:
-    """For each cell, from 0 to 1, given the frame's `signal` without its streaks."""
-    trust = agreement(signal - picture.signal, variance, row_dn**2)
-    # One frame of another time is no better than the frame itself.
-    trust *= (picture.count - 1).clip(0, 1)
-    return trust
 
 
 def shown_detail(picture: Picture, signal: Floats, variance: Floats) -> Floats:

@@ -14,7 +14,7 @@ from shutterline.server.pipeline.temporal.long.keyframes import Keyframe
 from shutterline.server.pipeline.temporal.long.picture import Picture
 from shutterline.server.pipeline.temporal.tracking import moved
 
-FIT_PX = 1.4
+FIT_PX = 1.8
 """The radius over which two pictures' fits to a frame are compared."""
 FIT_PIXELS = 4 * np.pi * FIT_PX**2
 # Logarithms of odds.

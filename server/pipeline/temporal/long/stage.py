@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from itertools import groupby, pairwise
 from typing import NamedTuple, TypeVar
 
@@ -16,18 +15,16 @@ from shutterline.server.pipeline.denoise import Noisy, prepare
 from shutterline.server.pipeline.noise_bound import hold_within_noise
 from shutterline.server.pipeline.parallel import each
 from shutterline.server.pipeline.steps import Steps, served
-from shutterline.server.pipeline.temporal.areas import areas_of, scaled
-from shutterline.server.pipeline.temporal.grids import CELL, PATCH, cell_variance, means
+from shutterline.server.pipeline.temporal.grids import CELL, cell_variance, means
 from shutterline.server.pipeline.temporal.long.blocks import Block, block_of, step_between
 from shutterline.server.pipeline.temporal.long.denoiser import Denoiser
-from shutterline.server.pipeline.temporal.long.edges import Edges
-from shutterline.server.pipeline.temporal.long.exposures import Exposure, signals_of
+from shutterline.server.pipeline.temporal.long.drafts import Draft, drafts_of
+from shutterline.server.pipeline.temporal.long.exposures import Exposure
 from shutterline.server.pipeline.temporal.long.keyframes import Keyframe, keyframe_of
-from shutterline.server.pipeline.temporal.long.mending import mend, trust_in
+from shutterline.server.pipeline.temporal.long.mending import mend
 from shutterline.server.pipeline.temporal.long.picture import UNSEEN, Picture
-from shutterline.server.pipeline.temporal.long.prediction import Candidate, predicted
-from shutterline.server.pipeline.temporal.residual import follow_frames
-from shutterline.server.pipeline.temporal.tracking import backwards, followed, moves
+from shutterline.server.pipeline.temporal.long.prediction import Candidate
+from shutterline.server.pipeline.temporal.tracking import backwards, followed
 from shutterline.server.pipeline.tiling import Tiling
 from shutterline.server.pipeline.windows import Job
 
@@ -35,8 +32,6 @@ K = TypeVar("K")
 V = TypeVar("V")
 Span = tuple[int, int]
 """The indices of a block's first and last frame. They tell it from any other of the stream."""
-EDGE_PATCHES = 1000
-"""Edges are judged over a wide square, so one area is better than two that save less."""
 CLIPPING_DEVIATIONS = 4
 """With black nearer than this to zero, the sensor clips enough of its noise to raise a mean."""
 DARKEST = -0.25
@@ -161,54 +156,23 @@ class LongStage:
     def complete(self, job: Job, plan: dict[int, Reach]) -> list[Result]:
         keyframe = self.keyframes[plan[0]]
         frames = each(lambda at: self.prepared(job.frames[at], keyframe.pattern), job.block)
-        filmed = [frame.exposure.picture for frame in frames]
         variance = cell_variance(self.blocks[plan[0].own].mean.signal, self.noise)
         with self.steps.timer("fuse"):
             candidates = [self.candidates(plan, at) for at in range(len(frames))]
-            predict = partial(predicted, variance=variance, read_dn=self.noise.read_dn)
-            pictures = each(predict, filmed, candidates)
-            counts = np.minimum([one.count for one in filmed], [one.count for one in pictures])
-            follow_frames(
-                [picture.signal for picture in pictures],
-                [frame.signal for frame in filmed],
-                variance / counts.clip(UNSEEN, 1) ** 2,
-                keyframe.changes,
-                self.noise,
-                self.period,
-            )
-            scenes = [picture.signal for picture in pictures]
-            signals = signals_of([frame.exposure for frame in frames], scenes, self.noise)
+            exposures = [frame.exposure for frame in frames]
+            drafts = drafts_of(exposures, candidates, keyframe.changes, variance, self.noise)
+        wanted = [at - job.block.start for at in job.wanted]
+        return each(lambda at: self.finished(frames[at], drafts[at]), wanted)
 
-        def finished(at: int) -> Result:
-            return self.finished(frames[at], signals[at], pictures[at], candidates[at])
-
-        return each(finished, [at - job.block.start for at in job.wanted])
-
-    def finished(
-        self, frame: Prepared, signal: Floats, picture: Picture, candidates: list[Candidate]
-    ) -> Result:
-        """From its `signal` without streaks, and the `picture` that was predicted for it."""
+    def finished(self, frame: Prepared, draft: Draft) -> Result:
         model, notes = self.steps.model("denoise", frame.result.stamp)
-        filmed = frame.exposure.picture
+        picture, signal, variance, trust, edges = draft
         clipped = frame.noisy.clipped[0, 0]
         clean = picture.signal
-        with self.steps.timer("fuse"):
-            variance = cell_variance(clean, self.noise)
-            resampled = np.any([moves(one.offsets) for one in candidates], 0)
-            areas = areas_of(resampled, EDGE_PATCHES)
-            edges = [Edges.of(picture, scaled(area, PATCH // CELL)) for area in areas]
-            tolerance = variance / filmed.count
-            for part in edges:
-                part.allow_for(tolerance)
-            trust = trust_in(picture, signal, tolerance, self.noise.row_dn)
-            # The frame's own total light, so that the faintest flicker comes through.
-            missing = filmed.levels - picture.levels
-            clean += np.average(missing, weights=means(trust * filmed.count, CELL) ** 8 + 1e-9)
         black_dn = float(np.mean(self.camera.black_level_dn))
         if black_dn < CLIPPING_DEVIATIONS * self.noise.read_dn and clipped.min() < 0:
             level = unclipped_level(clean, self.camera.noise.deviation_dn(clean), black_dn)
             clean[...] = level.clip(np.minimum(clean, DARKEST * self.noise.read_dn))
-
         mend(picture, signal, clipped, trust, variance, self.denoiser(frame.result.stamp))
         with self.steps.timer("fuse"):
             for part in edges:
