@@ -144,10 +144,10 @@ def unclipped(seen: Array, variance: Array, black_dn: float) -> tuple[Array, Arr
     return unclipped_level(seen, sigma, black_dn), kept
 
 
-def fit_noise(blocks: Blocks, black_dn: float) -> Variance:
+def fit_noise(blocks: Blocks, black_dn: float, start: Variance | None = None) -> Variance:
     _, low, high = measure_bands(blocks.values.reshape(-1, SIDE * SIDE)).astype(np.float64).T
     level = seen = blocks.levels.ravel().astype(np.float64)
-    variance = Variance(max(float(np.median(high)), ROUNDING_VARIANCE), 0.0)
+    variance = start or Variance(max(float(np.median(high)), ROUNDING_VARIANCE), 0.0)
     for _ in range(12):
         expected = variance.at(level)
         level, kept = unclipped(seen, expected, black_dn)
@@ -168,14 +168,16 @@ def as_mosaic(colours: Floats) -> Floats:
     return quarters.transpose(0, 3, 5, 4, 1, 6, 2).reshape(-1, SIDE * SIDE)
 
 
-def estimate_noise(blocks: Blocks, black_dn: float, *, differences: bool) -> Estimate | None:
+def estimate_noise(
+    blocks: Blocks, black_dn: float, *, differences: bool, start: Variance | None = None
+) -> Estimate | None:
     """Of raw frames, or of `differences` between them, in which no scene at all should be left.
 
     Dark and lit blocks are judged apart, since often only the lit ones have texture.
     """
     if blocks.levels.size < 2:
         return None
-    most = fit_noise(blocks, black_dn)
+    most = fit_noise(blocks, black_dn, start)
     level, kept = unclipped(blocks.levels, most.at(blocks.levels), black_dn)
     sigma = np.sqrt(kept * most.at(level), dtype=np.float32)
     residuals = (blocks.values - blocks.values.mean(2, keepdims=True)) / sigma[..., None]

@@ -33,6 +33,8 @@ UNCLIPPED_DN = 1e6
 """From black down to the lowest reading, for frames that can be negative."""
 ALL_CHANGES = 0.7
 """Of the finest detail's variance. If more changes between frames, none is known to be still."""
+UNLIT = 0.1
+"""Of the brightest frame's light. A frame with less was taken before the lamp came on."""
 SETTLED = 0.5
 """The least share of the variance that may be noise, that must be shown to be."""
 
@@ -66,6 +68,15 @@ def allowed_pattern(
     # Were this much the scene's after all, the result would still be no worse than the input.
     # Where the scene moves, the differences already hold the pattern, and the rest is the scene's.
     return float(changing[0]) * max(1 - 2 * moving, 0)
+
+
+def mostly_lit(frames: list[Blocks]) -> Blocks:
+    """Fewer dark frames than lit ones. With more, the fit would take shot noise for texture."""
+    levels = [float(np.mean(frame.levels)) for frame in frames]
+    least_dn = max(levels) * UNLIT - 1
+    lit = [frame for frame, level in zip(frames, levels, strict=True) if level >= least_dn]
+    dark = [frame for frame, level in zip(frames, levels, strict=True) if level < least_dn]
+    return Blocks.joined(lit + dark[: len(lit) // 2])
 
 
 class NoiseSurvey:
@@ -111,6 +122,13 @@ class NoiseSurvey:
         in_space = estimate_noise(blocks, self.black_dn, differences=False)
         if not in_space:
             return Variance(0, 0), True
+        in_time = self.differences and estimate_noise(
+            mostly_lit(self.differences), self.black_dn, differences=True
+        )
+        if in_time and in_time.most.slope and not in_space.most.slope:
+            # Beside smooth dark blocks, the fit took all that the lit ones have for texture.
+            again = estimate_noise(blocks, self.black_dn, differences=False, start=in_time.most)
+            in_space = again or in_space
         low, high = np.quantile(blocks.levels, [0.05, 0.995]).clip(0).tolist()
         levels = np.array([low, high + 1])
         span_dn = self.camera.span_dn
@@ -123,9 +141,6 @@ class NoiseSurvey:
 
         most = in_space.most.at(levels)
         shown = believed(in_space.shown)
-        in_time = self.differences and estimate_noise(
-            Blocks.joined(self.differences), self.black_dn, differences=True
-        )
         if in_time:
             changing = in_time.most.at(levels)
             fixed = allowed_pattern(shown, most, changing, low, float(np.mean(self.moving)))

@@ -34,6 +34,9 @@ BAND_PATCHES = 2
 """So many that show no band are added to each row of patches, in case it has few to use."""
 LOST_SHARE = 0.01
 """If more of the patches still differ after tracking, large motions are searched for."""
+PAN_PX = 8
+PAN_SHARE = 0.07
+"""Of the picture. If so much moves so far from one frame to the next, it may be a pan."""
 WHOLE_FIT, LOCAL_FIT = 0.7, 0.4
 """What a search finds is used if it leaves less than this of the mismatch, overall or locally."""
 
@@ -159,10 +162,10 @@ def moving(pictures: Thumbnails) -> Array:
             excess = means(energy, PATCH // zoom) / (variance[0] * NOISE_LEFT[zoom] * freedoms)
             changed |= boxed(excess, 3) > 1.1 + CHANGE[zoom] / freedoms**0.5
     density = boxed(changed.astype(np.float32), CROWD)
-    if np.median(density) > WHOLE_SHARE:
-        return np.ones_like(changed)
     # A true change spreads over its box, and a chance one seldom does.
     changed = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, LEAST_CHANGE) > 0
+    if np.median(density) > WHOLE_SHARE:
+        return np.ones_like(changed)
     # The rest may move too little to show a change in any one place.
     creep = fit_in_time(evidence_of(mean, errors, variance, ~changed[None]), [course], 1)
     marks: Array = changed | (density > CROWD_SHARE) | creep.any((0, 1))
@@ -191,13 +194,15 @@ class Tracker:
 
     def __init__(self, pictures: Sequence[Thumbnails], marks: Array | None = None) -> None:
         """`marks` are the patches that move, if that is known."""
-        whole = Thumbnails.stacked(pictures)
-        marks = moving(whole) if marks is None else marks
-        self.shape = marks.shape
+        self.whole = Thumbnails.stacked(pictures)
         self.count = len(pictures)
+        self.shape = self.whole.variance.shape[1:]
+        self.work_on(moving(self.whole) if marks is None else marks)
+
+    def work_on(self, marks: Array) -> None:
         self.area = area_of(dilated(marks, 5))
         self.marks = marks[self.area]
-        self.pictures = whole.within(self.area)
+        self.pictures = self.whole.within(self.area)
         self.pair_variance = self.pictures.variance[:-1] + self.pictures.variance[1:]
 
     def steps(self, guess: Floats | None = None) -> Floats:
@@ -211,6 +216,11 @@ class Tracker:
         for zoom in (8, 4):
             part += self.step_changes(part, zoom)
         self.search(part)
+        # A pan of a sparse scene changes few patches, but moves those between them too.
+        far = distances_px(steps, self.shape) > PAN_PX
+        if guess is None and far.mean() > PAN_SHARE and self.marks.sum() < far.size:
+            self.work_on(np.ones(self.shape, bool))
+            return self.steps()
         for zoom in (4, 2):
             part += self.step_changes(part, zoom)
         return steps

@@ -22,6 +22,16 @@ def drifting(pattern, pace_px, count, side=128):
     return np.stack([sensed(light, pattern) for light in moved])
 
 
+def speckle(seed=1):
+    grain = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=X.shape), (0, 0), 1.5)
+    return (grain / grain.std()).clip(-4, 4)
+
+
+def shifted(pattern, by_px):
+    turns = np.fft.fftfreq(pattern.shape[1]) * by_px
+    return np.fft.ifft(np.fft.fft(pattern) * np.exp(-2j * np.pi * turns)).real
+
+
 def temporal(client, frames, pattern="mono", **options):
     return client.denoise(frames, camera(pattern), output="raw", temporal=True, **options)
 
@@ -41,8 +51,7 @@ def test_a_longer_window_gains_more_and_no_step_shows_between_blocks(client, pat
 @pytest.mark.parametrize("amplitude_px", [0, 0.2])
 @pytest.mark.parametrize("stripes", [True, False])
 def test_displacement_is_kept_and_is_no_noisier(client, window, amplitude_px, stripes):
-    grain = cv2.GaussianBlur(np.random.default_rng(1).normal(size=X.shape), (0, 0), 1.5)
-    pattern = np.sin(X / 2) if stripes else grain
+    pattern = np.sin(X / 2) if stripes else speckle()
     pattern = 25 * pattern / pattern.std()
     slope = np.gradient(pattern, axis=1)
     truth = amplitude_px * np.sin(2 * np.pi * np.arange(48) / 2.6)
@@ -104,6 +113,51 @@ def test_masks_blank_frames_and_saturation_come_back_as_they_were(client):
     assert np.array_equal(result[kept], frames[kept] - 200.0)
     assert (result - light)[~kept].std() < 3
     assert np.abs((result - light)[[10, 12], 20:60].mean((1, 2))).max() < 1
+
+
+def test_a_lamp_that_comes_on_late_loses_no_gain(client):
+    world = 100 + 20 * speckle()
+    errors = temporal(client, expose((np.arange(64) >= 40)[:, None, None] * world)) - world
+    assert errors[40:].std() < 3
+
+
+def shift_px(frames, pattern, area):
+    """Along x, in each frame, by matching the `pattern`."""
+    tries = np.arange(-3, 3, 0.02)
+    moved = np.array([shifted(pattern, by)[area].ravel() for by in tries])
+    seen = frames[:, *area].reshape(len(frames), -1)
+    return tries[((moved**2).sum(1) - 2 * seen @ moved.T).argmin(1)]
+
+
+def test_a_still_surface_is_not_dragged_along_by_a_sliding_one(client):
+    still = 10 * speckle()
+    light = [100 + np.where(Y < 64, shifted(25 * speckle(2), n / 2), still) for n in range(64)]
+    result = temporal(client, expose(np.clip(light, 0, None), sensor=CALIBRATED))
+    spectrum = np.fft.rfft(shift_px(result - 100, still, np.s_[64:72, 16:112])) / 32
+    assert abs(spectrum[8]) < 0.1  # once a block
+
+
+@pytest.mark.parametrize(("side", "amplitude_px"), [(16, 1), (32, 0.5)])
+def test_a_small_part_keeps_its_vibration_to_itself(client, side, amplitude_px):
+    pattern, course = 25 * speckle(), amplitude_px * np.sin(0.9 * np.arange(64))
+    part, beside = np.s_[48 : 48 + side, 48 : 48 + side], np.s_[48 + side : 56 + side, 48:80]
+    light = np.stack([pattern] * 64)
+    light[:, *part] = [shifted(pattern, by)[part] for by in course]
+    result = temporal(client, expose(120 + light, sensor=CALIBRATED)) - 120
+    kept, leaked = (
+        shift_px(result, pattern, at) @ course / (course @ course) for at in (part, beside)
+    )
+    assert 0.8 < kept < 1.1
+    assert abs(leaked) < 0.1
+
+
+def test_a_faint_spot_keeps_its_flicker(client):
+    spot, course = 22 * np.exp(-((X - 64) ** 2 + (Y - 64) ** 2) / 4.5), np.sin(np.arange(64))
+    light = 100 + 20 * speckle() + course[:, None, None] * spot
+    found = (temporal(client, expose(light, sensor=CALIBRATED)) * spot).sum((1, 2)) / (
+        spot**2
+    ).sum()
+    assert np.polyfit(course, found, 1)[0] > 0.7
 
 
 def test_changing_column_streaks_do_not_come_back_as_flicker(client):
