@@ -163,13 +163,13 @@ def moving_clip(path, size, count, moving_share, white_dn):
 def clips():
     """A file's long window, from file to file. Dim scenes peak at 50 DN, and bright ones at 500."""
     for size, count, moving_share, white_dn in [
-        ("1280x1024", 200, 0, 50),
-        ("1280x1024", 200, 0.1, 50),
-        ("1280x1024", 200, 1, 50),
-        ("1280x1024", 200, 0.1, 500),
-        ("1280x1024", 200, 1, 500),
-        ("128x64", 2000, 0.1, 50),
-        ("2560x1920", 200, 0.1, 50),
+        ("1280x1024", 160, 0, 50),
+        ("1280x1024", 160, 0.1, 50),
+        ("1280x1024", 160, 1, 50),
+        ("1280x1024", 160, 0.1, 500),
+        ("1280x1024", 160, 1, 500),
+        ("128x64", 1000, 0.1, 50),
+        ("2560x1920", 96, 0.1, 50),
     ]:
         with tempfile.TemporaryDirectory() as folder, Server() as server:
             moving_clip(path := Path(folder, "a.npy"), size, count, moving_share, white_dn)

@@ -76,7 +76,7 @@ def shutter(_):
         replace(TEST_SENSOR, column_dn=0),
         np.array([100, 70, 50, 35, 20, 14, 10, 7, 5, 3.5, 2.5]),
     )
-    light = scenes(Photos.under(VALIDATION), (384, 384), mono=False)[:6]
+    light = scenes(Photos.under(VALIDATION), (256, 256), mono=False)[:6]
     curves = {
         name: [score(light, sensor, ratio, models) for ratio in ratios]
         for name, models in {"plain gain": [], "single frames": [denoiser]}.items()

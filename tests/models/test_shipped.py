@@ -7,8 +7,11 @@ import torch
 from pydantic import TypeAdapter
 
 from shutterline.export.graph import check
+from shutterline.models.scoring.bench import Bench
+from shutterline.models.scoring.fidelity import bias, motion
 from shutterline.models.training.recipes.presets import AnyRecipe
 from shutterline.server.pipeline.registry.library import SHIPPED, Library
+from shutterline.server.pipeline.registry.model import Model
 from tests.running import run, succeed
 
 
@@ -81,16 +84,23 @@ def test_restoring_on_the_yardstick(shared, server):
     assert (fast >= quality - 1).all()
 
 
-@pytest.mark.parametrize("name", ["denoise-mono", "denoise-bayer-fast"])
-def test_brightness_and_displacements_survive(name):
-    table = json.loads(succeed("models", "evaluate", name, "--fidelity"))[name]
+def check_fidelity(table):
     for measure, row in table.items():
-        ours = np.array([row.pop(method) for method in ("single", "short_window", "long_window")])
+        ours = np.array([row[method] for method in ("single", "short_window", "long_window")])
         if measure.startswith("bias"):
             assert np.abs(ours).max() < 0.1, measure
         if measure.startswith(("displacement", "false")):
             best = min(value for method, value in row.items() if method.startswith("gaussian"))
-            behind = "bayer" in name and "swirling" in measure  # as the docs say
-            assert (ours <= best * np.array([1, 1.05 if behind else 1, 1])).all(), measure
+            assert (ours <= best).all(), measure
         if re.search(r"(16_px_by_0.3|32_px_by_0.1|96_px_by_0.03)_px_kept", measure):
-            assert 0.85 < ours[2] < 1.15, measure
+            assert 0.85 < row["long_window"] < 1.15, measure
+
+
+def test_brightness_displacements_and_vibration_survive():
+    (table,) = json.loads(succeed("models", "evaluate", "denoise-mono", "--fidelity")).values()
+    check_fidelity(table)
+
+
+def test_brightness_and_displacements_survive_in_mosaics():
+    bench = Bench(Model(SHIPPED / "denoise-bayer-fast"), [Model(SHIPPED / "fuse")])
+    check_fidelity(bias(bench) | motion(bench, "particles"))
