@@ -72,7 +72,7 @@ def allowed_pattern(
 
 def mostly_lit(frames: list[Blocks]) -> Blocks:
     """Fewer dark frames than lit ones. With more, the fit would take shot noise for texture."""
-    levels = [float(np.mean(frame.levels)) for frame in frames]
+    levels = [max(float(np.mean(frame.levels)), 0) for frame in frames]
     least_dn = max(levels) * UNLIT - 1
     lit = [frame for frame, level in zip(frames, levels, strict=True) if level >= least_dn]
     dark = [frame for frame, level in zip(frames, levels, strict=True) if level < least_dn]

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from shutterline.export.graph import check
 from shutterline.models.scoring.bench import Bench
 from shutterline.models.scoring.fidelity import bias, motion
+from shutterline.models.scoring.vibration import vibration
 from shutterline.models.training.recipes.presets import AnyRecipe
 from shutterline.server.pipeline.registry.library import SHIPPED, Library
 from shutterline.server.pipeline.registry.model import Model
@@ -70,7 +71,9 @@ def test_real_pictures_on_the_yardstick(shared, server, tier, mean_db, bad):
     assert ours <= bad
 
 
-def test_long_windows_on_the_yardstick(shared, server):
+def test_long_windows_on_the_yardstick(shared, server, long):
+    if not long:
+        pytest.skip("it takes minutes; give --long")
     mono, bayer = yardstick(shared, server, "video.py").reshape(2, -1)
     assert (mono >= [38.5, 37.5, 37.0, 36.5, 30.5]).all()
     assert (bayer >= [37.5, 36.5, 36.0, 35.5, 29.5]).all()
@@ -96,11 +99,19 @@ def check_fidelity(table):
             assert 0.85 < row["long_window"] < 1.15, measure
 
 
-def test_brightness_displacements_and_vibration_survive():
+def test_the_whole_fidelity_report(long):
+    if not long:
+        pytest.skip("it takes minutes; give --long")
     (table,) = json.loads(succeed("models", "evaluate", "denoise-mono", "--fidelity")).values()
     check_fidelity(table)
 
 
-def test_brightness_and_displacements_survive_in_mosaics():
-    bench = Bench(Model(SHIPPED / "denoise-bayer-fast"), [Model(SHIPPED / "fuse")])
+@pytest.mark.parametrize("name", ["denoise-mono", "denoise-bayer-fast"])
+def test_brightness_and_displacements_survive(name):
+    bench = Bench(Model(SHIPPED / name), [Model(SHIPPED / "fuse")])
     check_fidelity(bias(bench) | motion(bench, "particles"))
+
+
+def test_vibration_survives():
+    bench = Bench(Model(SHIPPED / "denoise-mono-fast"), [Model(SHIPPED / "fuse")])
+    check_fidelity(vibration(bench, "speckle", 32, 0.1))

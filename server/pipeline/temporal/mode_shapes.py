@@ -36,6 +36,8 @@ EDGE = 0.3
 """How far past the largest singular value of noise (Marchenko and Pastur) a mode's must lie."""
 LENIENCY = 7
 """Less this over the number of frames. Few show less, and their result has more noise anyway."""
+ONE_FRAME = 0.7
+"""Of a course's energy. More in one frame is a flash, which a mode would only partly keep."""
 BRIEF = 5
 """A course with more kurtosis is brief. Noise has 3, and a steady vibration less."""
 STRONG_CAUTION = 0.8
@@ -113,7 +115,9 @@ def courses_of(window: Sequence[Samples]) -> Floats:
     strengths, turn = np.linalg.eigh(shapes.mT @ shapes)
     noise = np.sqrt(np.count_nonzero(energy, 1)) + np.sqrt(len(coarse) - len(window))
     least = (noise + EDGE - LENIENCY / len(coarse)).clip(1)
-    significant: Floats = courses @ turn * (strengths > least[:, None] ** 2)[:, None]
+    courses = courses @ turn
+    repeated = (courses**2).max(1) < ONE_FRAME
+    significant: Floats = courses * (repeated & (strengths > least[:, None] ** 2))[:, None]
     return significant
 
 
