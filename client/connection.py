@@ -104,7 +104,9 @@ class Connection:
             raise self.explain(failure) from None
 
     def explain(self, failure: grpc.RpcError) -> ShutterlineError:
-        if failure.code() not in BROKEN:
+        # A proxy that loses its server may end the call with no status at all.
+        cut_off = (failure.details() or "").startswith("Stream removed")
+        if failure.code() not in BROKEN and not cut_off:
             return error_of(failure.code().value[0], failure.details() or "The call failed.")
         return UnavailableError(
             f"Cannot reach the server at {self.address}; check that it runs, and that both ends "

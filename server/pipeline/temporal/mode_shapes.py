@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from shutterline.camera.arrays import Array, Floats
+from shutterline.camera.stream.settings import SHORT_WINDOW
 from shutterline.server.pipeline.temporal.fitting import (
     SLACK,
     Evidence,
@@ -116,7 +117,8 @@ def courses_of(window: Sequence[Samples]) -> Floats:
     noise = np.sqrt(np.count_nonzero(energy, 1)) + np.sqrt(len(coarse) - len(window))
     least = (noise + EDGE - LENIENCY / len(coarse)).clip(1)
     courses = courses @ turn
-    repeated = (courses**2).max(1) < ONE_FRAME
+    # A short window has no mending, so a part is better than nothing there.
+    repeated = ((courses**2).max(1) < ONE_FRAME) | (len(coarse) <= SHORT_WINDOW)
     significant: Floats = courses * (repeated & (strengths > least[:, None] ** 2))[:, None]
     return significant
 
