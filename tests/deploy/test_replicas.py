@@ -41,7 +41,11 @@ def test_several_streams_give_what_one_does(client, task, options, streams):
     assert np.array_equal([result.pixels for result in one], [result.pixels for result in several])
 
 
-@pytest.mark.parametrize(("balancer", "job"), [(haproxy, JOBS[2]), (round_robin, JOBS[1])])
+# With a long window, the second stream could finish before the first had given 40 results.
+@pytest.mark.parametrize(
+    ("balancer", "job"),
+    [(haproxy, JOBS[2]), (round_robin, ("denoise", {"temporal": True, "window": 7}))],
+)
 def test_killing_a_replica_in_mid_clip_loses_no_frame(
     client, start_server, tmp_path, balancer, job
 ):
