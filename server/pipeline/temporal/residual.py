@@ -159,7 +159,7 @@ def clear_shifts(evidence: Evidence) -> Floats:
 
 
 def whole_shifts(evidence: Evidence) -> Floats:
-    """(M, 2, 1, 1). They cost next to no noise, so a frame always gets its own."""
+    """(M, 2, 1, 1). They cost next to no noise, so they need no proof."""
     pull, stiffness = (x.sum((-2, -1), keepdims=True) for x in evidence)
     return product(inverse(stiffness), pull)
 

@@ -141,6 +141,7 @@ def step_between(first: Block, second: Block, noise: NoiseFigures) -> Floats:
     # The step between their outer frames is guessed to be like the last one before it.
     before, last = first.offsets[-2:][0], first.offsets[-1]
     guess = followed(2 * last - before, backwards(second.offsets[0]))
-    everything = moves(guess) if moves(guess).all() else None
+    marks = moves(guess)
+    everything = marks if marks.all() else None
     step: Floats = Tracker([first.thumbnails, thumbnails], everything).steps(guess)[0]
     return step

@@ -48,11 +48,15 @@ class Keyframe(NamedTuple):
 
 def chained(steps: Sequence[Floats]) -> list[Floats]:
     """The offsets to each block that these steps lead to, in turn."""
-    totals = list(steps[:1])
+    if not steps:
+        return []
+    totals = [steps[0]]
+    shape = steps[0].shape[:2]
+    travels = distances_px(steps[0][None], shape) > SLOW_PX
     for step in steps[1:]:
         step = moved(step, totals[-1])
-        own, later = (distances_px(way[None], way.shape[:2]) for way in (steps[0], step))
-        totals.append(totals[-1] + step * ((own > SLOW_PX) | (later < PASSING_PX))[..., None])
+        short = distances_px(step[None], shape) < PASSING_PX
+        totals.append(totals[-1] + step * (travels | short)[..., None])
     return totals
 
 
